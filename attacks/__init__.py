@@ -1,0 +1,1 @@
+"""What a malicious client does to its data, its training or its update."""

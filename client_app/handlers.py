@@ -1,0 +1,39 @@
+"""Routes messages. Flower may start a process for each one, so torch is imported late."""
+
+from typing import TYPE_CHECKING
+
+from flwr.app import ConfigRecord, Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+
+from run_config import RunConfig
+
+if TYPE_CHECKING:
+    from client_app.client import Client
+
+
+def make_client_app(config: RunConfig | None = None) -> ClientApp:
+    """The app for `config`, or else for the run config that Flower supplies."""
+    app = ClientApp()
+
+    def client(context: Context) -> "Client":
+        from client_app.client import client_for
+
+        nodes = int(context.node_config["num-partitions"])
+        return client_for(config or RunConfig.for_federation(context.run_config, nodes))
+
+    @app.query()
+    def introduce(message: Message, context: Context) -> Message:
+        place = {key: context.node_config[key] for key in ("partition-id", "num-partitions")}
+        return Message(RecordDict({"node": ConfigRecord(place)}), reply_to=message)
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        number = int(context.node_config["partition-id"])
+        return Message(client(context).train(number, message.content), reply_to=message)
+
+    @app.train("craft")
+    def craft(message: Message, context: Context) -> Message:
+        number = int(context.node_config["partition-id"])
+        return Message(client(context).craft(number, message.content), reply_to=message)
+
+    return app

@@ -1,0 +1,166 @@
+"""One typed config for the command line, `flwr run` and both apps."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from run_config.errors import SettingsError, explained, lookup, unknown
+from run_config.method_options import parse_options
+from run_config.profiles import PROFILES
+
+MAX_CLIENTS = 10_000
+
+Options = Annotated[dict[str, Any], BeforeValidator(parse_options)]
+Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class RunConfig(BaseModel):
+    """The settings of one run. Outside Python, keys are spelled with hyphens."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    profile: str | None = None
+    """A preset that the other settings override: safefl, gan, safefl-paper or gan-paper."""
+    dataset: str = "digits"
+    """The data set."""
+    data_dir: Location | None = None
+    """A folder that already holds the data set. Without it, the data set is downloaded."""
+    model: str = "mlp"
+    """The model."""
+    initial_model: Location | None = None
+    """A model.safetensors to start from, such as an earlier run's."""
+
+    clients: int = Field(10, ge=2, le=MAX_CLIENTS)
+    """The number of clients. Under `flwr run`, the federation's size."""
+    participation: float = Field(1.0, gt=0, le=1)
+    """The share of clients sampled in each round."""
+    partition: Literal["iid", "label-groups", "dirichlet"] = "iid"
+    """How the training data is divided."""
+    q: float = Field(0.5, ge=0, le=1)
+    """For label-groups, the chance that a sample goes to its own label's group."""
+    alpha: float = Field(0.9, gt=0)
+    """For dirichlet, the concentration; lower is more skewed."""
+
+    rounds: int = Field(40, ge=1)
+    """The number of rounds."""
+    local_epochs: int = Field(1, ge=1)
+    """Passes over a client's data in each round."""
+    local_steps: int | None = Field(None, ge=1)
+    """Batches in each round, in place of local-epochs."""
+    batch_size: int = Field(32, ge=1)
+    """Samples in a batch."""
+    lr: float = Field(0.1, gt=0)
+    """The clients' SGD learning rate."""
+    momentum: float = Field(0.0, ge=0, lt=1)
+    """SGD momentum."""
+    nesterov: bool = False
+    """Whether the momentum is Nesterov's (true or false)."""
+    weight_decay: float = Field(0.0, ge=0)
+    """SGD weight decay."""
+    lr_schedule: Literal["constant", "step", "cosine"] = "constant"
+    """How the learning rate falls."""
+    lr_decay_start: int = Field(500, ge=0)
+    """For step, the last round at the full rate."""
+    lr_decay_every: int = Field(250, ge=1)
+    """For step, the rounds between halvings."""
+    lr_warmup_rounds: int = Field(0, ge=0)
+    """Rounds over which the rate first climbs linearly."""
+
+    defense: str = "safefl-cl"
+    """The defense."""
+    defense_options: Options = {}
+    """Its options, as in "rule=norm-clip,trajectory-length=10"."""
+    api: Literal["message", "legacy"] = "message"
+    """Aggregate in aggregate_train (message) or aggregate_fit (legacy)."""
+
+    attack: str = "none"
+    """The attack. A + splits the attackers, as in trim+dba."""
+    attack_options: Options = {}
+    """Its options, as in "on=updates"; in a hybrid, "dba.strength=3" sets one attack's."""
+    attack_strength: float | None = Field(None, gt=0)
+    """The attack's factor, in place of its own default."""
+    attack_start: int = Field(1, ge=1)
+    """The first round in which attackers attack."""
+    malicious: float = Field(0.3, ge=0, lt=1)
+    """The share of clients that attack."""
+    knowledge: Literal["full", "partial"] = "full"
+    """Whether colluders see the honest updates (full) or only their own (partial)."""
+
+    seed: int = Field(0, ge=0)
+    """Seeds every random draw."""
+    evaluate_every: int = Field(1, ge=1)
+    """Rounds between tests of the global model. The last five are always tested."""
+    device: str = "cpu"
+    """Where models run: cpu, cuda or cuda:N."""
+    threads: int = Field(1, ge=1, le=1024)
+    """Torch threads in each process. The last digits of results depend on it."""
+    out: Location | None = None
+    """The folder for the results; by default a new one under runs/."""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """Read settings over their profile. An empty text leaves a setting unset."""
+        given = {
+            key.replace("-", "_"): value
+            for key, value in settings.items()
+            if value not in ("", None)
+        }
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                raise unknown("setting", key.replace("_", "-"), cls.keys())
+            annotation = cls.model_fields[key].annotation
+            if get_origin(annotation) is Literal and value not in get_args(annotation):
+                raise unknown(key.replace("_", "-"), str(value), get_args(annotation))
+        preset = (
+            dict(lookup("profile", str(given["profile"]), PROFILES)) if "profile" in given else {}
+        )
+        if "local_epochs" in given:
+            preset.pop("local_steps", None)
+        with explained():
+            return cls(**preset | given)
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [name.replace("_", "-") for name in cls.model_fields]
+
+    @classmethod
+    def for_federation(cls, settings: Mapping[str, Any], nodes: int) -> Self:
+        """Read settings for a federation whose size Flower has already fixed."""
+        config = cls.of(settings)
+        if "clients" in config.model_fields_set and config.clients != nodes:
+            raise SettingsError(
+                f"The run asks for {config.clients} clients, but the federation has {nodes} nodes. "
+                f"Add --federation-config num-supernodes={config.clients} to `flwr run`, or set "
+                f"clients={nodes} in --run-config."
+            )
+        return cls.of({**settings, "clients": nodes})
+
+    @property
+    def clients_per_round(self) -> int:
+        return max(1, _count(self.participation, self.clients))
+
+    @property
+    def num_attackers(self) -> int:
+        return 0 if self.attack == "none" else _count(self.malicious, self.clients)
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.attack_start > self.rounds:
+            raise ValueError(
+                f"attack-start {self.attack_start} is after the last round, {self.rounds}."
+            )
+        if self.num_attackers == self.clients:
+            raise ValueError(
+                f"malicious={self.malicious} leaves none of {self.clients} clients honest. Lower it."
+            )
+        if self.nesterov and not self.momentum:
+            raise ValueError("nesterov needs momentum. Set momentum above 0, or nesterov to false.")
+        return self
+
+
+def _count(share: float, total: int) -> int:
+    return int(share * total + 0.5 + 1e-9)  # halves round up, whatever the float error

@@ -1,0 +1,62 @@
+"""What a run tells the person who watches it."""
+
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from run_config import RunConfig
+
+logger = logging.getLogger("fedsieve")
+
+LABELS = {
+    "accuracy": "accuracy",
+    "attack_success_rate": "attack success",
+    "detection_accuracy": "detection accuracy",
+    "false_positive_rate": "honest rejected",
+    "false_negative_rate": "attackers missed",
+}
+
+
+def log_to_console(*, progress: bool = True) -> None:
+    """One line for each round, in place of Flower's dozen."""
+    logging.getLogger("flwr").setLevel(logging.ERROR)
+    logging.getLogger("flwr.fedsieve").setLevel(logging.WARNING if progress else logging.ERROR)
+    logger.setLevel(logging.INFO if progress else logging.WARNING)
+    logger.handlers = [logging.StreamHandler(sys.stdout)]
+    logger.propagate = False
+
+
+def show_start(config: RunConfig, attackers: Sequence[int]) -> None:
+    threat = f"{config.attack} by clients {_listed(attackers)}" if attackers else "no attack"
+    logger.info(
+        "%s on %s, %d clients, defense %s, %s",
+        config.model,
+        config.dataset,
+        config.clients,
+        config.defense,
+        threat,
+    )
+
+
+def show_round(metrics: Mapping[str, Any], rounds: int, rejected: Sequence[int]) -> None:
+    position = f"round {metrics['round']:>{len(str(rounds))}}/{rounds}"
+    rates = [
+        f"{label} {metrics[key]:6.1%}"
+        for key, label in LABELS.items()
+        if metrics.get(key) is not None
+    ]
+    logger.info("%s", "  ".join([position, *rates, f"rejected {_listed(rejected)}"]))
+
+
+def show_summary(summary: Mapping[str, Any], folder: object) -> None:
+    logger.info("\nFinished in %.1f s", summary["seconds"])
+    for key, label in LABELS.items():
+        if summary[key] is not None:
+            logger.info("  %-20s%6.1f%%", label, 100 * summary[key])
+    logger.info("Results: %s", folder)
+
+
+def _listed(clients: Sequence[int], most: int = 12) -> str:
+    shown = " ".join(map(str, clients[:most])) or "nobody"
+    return f"{shown} and {len(clients) - most} more" if len(clients) > most else shown

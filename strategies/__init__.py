@@ -1,0 +1,1 @@
+"""Defenses on plain tensors, reply validation, and the two Flower adapters."""

@@ -1,0 +1,109 @@
+"""GAN authentication (Zafar, Teixeira and Toor, arXiv 2503.20884v1)."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt, SerializeAsAny, model_validator
+
+from strategies.defense import Defense, Filter, rule_named
+from strategies.defenses.clipping import NormClip
+from strategies.defenses.krum import MultiKrum
+from strategies.parts.clustering import Mask, k_means
+from strategies.parts.generator import Generator
+from strategies.parts.scoring import Metric, Scores, judge, score
+from strategies.round import Decision, Round, Verdict
+
+Variant = Literal["fixed", "clustered", "mean", "median", "mixed-1", "mixed-2"]
+
+
+def _worst_of_best_cluster(costs: Scores) -> float:
+    labels = k_means(costs[:, None], 2, restarts=20)
+    return costs[labels == labels[costs.argmin()]].max()
+
+
+# The highest cost that passes. A cost is a loss, or an accuracy negated.
+_THRESHOLDS: dict[str, Callable[[Scores], Any]] = {
+    "clustered": _worst_of_best_cluster,
+    "mean": np.mean,
+    "median": np.median,
+    "mixed-1": lambda costs: min(np.mean(costs), np.median(costs)),
+    "mixed-2": lambda costs: (np.mean(costs) + np.median(costs)) / 2,
+}
+
+
+def _split_text(given: Any) -> Any:
+    return given.split() if isinstance(given, str) else given
+
+
+class GanAuth(Filter):
+    """Judge clients on samples from a generator that is trained against the global model.
+
+    The generator needs a sound global model. `warmup` says where it comes from: `"robust"`
+    aggregates with `warmup_rule` for `warmup_rounds`, `"trusted"` accepts only the `trusted`
+    nodes for that long, and `"pretrained"` takes the initial model as it is.
+    """
+
+    runs_model = True
+
+    variant: Variant = "mixed-1"
+    metric: Metric | None = None  # accuracy for "fixed", otherwise loss
+    threshold: NonNegativeFloat | None = None  # for "fixed"; an accuracy of 0.8 by default
+    warmup: Literal["robust", "trusted", "pretrained"] = "robust"
+    warmup_rounds: PositiveInt = 20
+    warmup_rule: Annotated[SerializeAsAny[Defense], rule_named("multi-krum")] = MultiKrum(
+        rule=NormClip()
+    )
+    trusted: Annotated[tuple[int, ...], BeforeValidator(_split_text)] = ()
+    generator: Generator = Generator()
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if (self.warmup == "trusted") != bool(self.trusted):
+            raise ValueError("warmup='trusted' and trusted=(node ids) go together: give both.")
+        if self.variant != "fixed" and self.threshold is not None:
+            raise ValueError(
+                "Only the 'fixed' variant takes a threshold; the others find their own."
+            )
+        if self.variant == "fixed" and self._metric == "loss" and self.threshold is None:
+            raise ValueError("A fixed limit on the loss has no default: give threshold.")
+        if self._metric == "accuracy" and (self.threshold or 0) > 1:
+            raise ValueError("A threshold on accuracy is a share, such as 0.8.")
+        return self
+
+    def decide(self, round: Round) -> Decision:
+        assert round.network is not None
+        random, weights = round.generator(), dict(self._state)
+        rounds_seen = weights.pop("rounds", torch.tensor(0)) + 1
+        weights = weights or self.generator.initial_weights(round.network, random)
+        weights = self.generator.train(weights, round, random)
+        self._state = {**weights, "rounds": rounds_seen}
+
+        if self.warmup == "pretrained" or rounds_seen > self.warmup_rounds:
+            scores = score(round, self.generator.probes(weights, round.network), self._metric)
+            return self.aggregate(round, judge(round, scores, self._metric, self.passes))
+        if self.warmup == "robust":
+            return self.warmup_rule.decide(round)
+        verdicts = [
+            Verdict(node_id, True, None, "warm-up: trusted")
+            if node_id in self.trusted
+            else Verdict(node_id, False, None, "warm-up: only trusted nodes count")
+            for node_id in round.node_ids
+        ]
+        return self.aggregate(round, verdicts)
+
+    def passes(self, scores: Scores) -> tuple[Mask, str]:
+        """Which scores this variant accepts, and its test in words."""
+        sign, bound = (1, "at most") if self._metric == "loss" else (-1, "at least")
+        costs = sign * scores
+        if self.variant == "fixed":
+            limit = sign * (0.8 if self.threshold is None else self.threshold)
+        else:
+            # Rounding can put the mean of equal costs just below them all.
+            limit = max(_THRESHOLDS[self.variant](costs), costs.min())
+        return costs <= limit, f"{bound} the {self.variant} threshold, {sign * limit:.4g}"
+
+    @property
+    def _metric(self) -> Metric:
+        return self.metric or ("accuracy" if self.variant == "fixed" else "loss")

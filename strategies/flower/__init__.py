@@ -1,0 +1,1 @@
+"""Thin adapters between Flower's two strategy APIs and the guard."""

@@ -1,0 +1,148 @@
+"""The adapter for `flwr.serverapp.strategy`."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import Result, Strategy
+
+from strategies.flower.privacy import refuse_private_caller
+from strategies.flower.wrapper import Wrapper, layers
+from strategies.guard import Guard
+from strategies.log import logger
+from strategies.replies.codec import read_header
+from strategies.replies.reply import Reply, Share, quote
+
+_NUMPY = "numpy.ndarray"
+
+
+class DefendedStrategy(Wrapper[Strategy], Strategy):
+    def __init__(self, strategy: Strategy, guard: Guard) -> None:
+        super().__init__(strategy, guard)
+        self._instructions: list[Message] = []
+
+    def start(self, *args: Any, **kwargs: Any) -> Result:
+        """Run the inner strategy's own loop, which a subclass may have replaced, on our hooks."""
+        kind = type(self.strategy)
+        hooks = {name: staticmethod(getattr(self, name)) for name in Strategy.__abstractmethods__}
+        hooked: Strategy = object.__new__(type(kind.__name__, (kind,), hooks))
+        hooked.__dict__ = self.strategy.__dict__
+        return hooked.start(*args, **kwargs)
+
+    def summary(self) -> None:
+        logger.info("\t├──> Defense: %r", self.defense)
+        self.strategy.summary()
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        refuse_private_caller()
+        self._guard.broadcast(_encoded(arrays))
+        self._instructions = list(self.strategy.configure_train(server_round, arrays, config, grid))
+        return self._instructions
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        messages = self._read_all(replies, training=True)
+        shares = self._guard.screen_training(server_round, messages)
+        arrays, metrics = None, None
+        if shares:
+            rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
+            arrays, metrics = self.strategy.aggregate_train(server_round, rebuilt)
+        if not arrays:  # not None, or a run without any aggregate would end with no model
+            return _record(self._guard.sent.encoded), metrics
+        return _record(self._guard.restore(_encoded(arrays))), metrics
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        self._instructions = list(
+            self.strategy.configure_evaluate(server_round, arrays, config, grid)
+        )
+        return self._instructions
+
+    def aggregate_evaluate(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> MetricRecord | None:
+        messages = self._read_all(replies, training=False)
+        shares = self._guard.screen_evaluation(server_round, messages)
+        rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
+        return self.strategy.aggregate_evaluate(server_round, rebuilt)
+
+    @property
+    def _weight_key(self) -> str:
+        keys = (getattr(layer, "weighted_by_key", None) for layer in layers(self.strategy))
+        return next(filter(None, keys), "num-examples")
+
+    def _read_all(self, replies: Iterable[Message], *, training: bool) -> dict[Reply, Message]:
+        asked = {each.metadata.message_id: each.metadata.dst_node_id for each in self._instructions}
+        asked.pop("", None)
+        messages = {}
+        for message in replies:
+            if message.has_error():
+                # The SuperLink answers for a dead node under its own id.
+                node_id = asked.get(
+                    message.metadata.reply_to_message_id, message.metadata.src_node_id
+                )
+                reply = Reply(
+                    node_id, fault=f"error {message.error.code}: {quote(message.error.reason, 300)}"
+                )
+            else:
+                reply = self._read(message.metadata.src_node_id, message.content, training)
+            messages[reply] = message
+        return messages
+
+    def _read(self, node_id: int, content: RecordDict, training: bool) -> Reply:
+        metric_records = dict(content.metric_records)
+        array_records = dict(content.array_records) if training else {}
+        if len(metric_records) != 1:
+            return Reply(
+                node_id, fault=f"{len(metric_records)} metric records; one must hold the weight"
+            )
+        if training and len(array_records) != 1:
+            return Reply(node_id, fault=f"{len(array_records)} array records, not one")
+        (metrics,) = metric_records.values()
+        arrays = next(iter(array_records.values()), ArrayRecord())
+        return Reply(
+            node_id,
+            weight=metrics.get(self._weight_key),
+            metrics=dict(metrics),
+            arrays=_encoded(arrays),
+            records=(*metric_records, *array_records),
+            fault=_foreign_format(arrays),
+        )
+
+    def _rebuild(self, message: Message, share: Share) -> Message:
+        """A new message, since some strategies empty the ones that they get."""
+        metrics_name, *arrays_name = share.reply.records
+        content = RecordDict(dict(message.content.items()))
+        content[metrics_name] = MetricRecord(
+            {**message.content.metric_records[metrics_name], self._weight_key: share.weight}
+        )
+        for name in arrays_name:
+            content[name] = _record(share.arrays)
+        rebuilt = copy.copy(message)
+        rebuilt.content = content
+        return rebuilt
+
+
+def _foreign_format(arrays: ArrayRecord) -> str | None:
+    for key, array in arrays.items():
+        if array.stype != _NUMPY:
+            return f"array {quote(key)} cannot be decoded from {quote(array.stype)}"
+    return None
+
+
+def _encoded(arrays: ArrayRecord) -> dict[str, bytes]:
+    return {key: array.data for key, array in arrays.items()}
+
+
+def _record(encoded: Mapping[str, bytes]) -> ArrayRecord:
+    record = ArrayRecord()
+    for key, data in encoded.items():
+        header = read_header(data)
+        record[key] = Array(header.dtype.name, header.shape, _NUMPY, data)
+    return record

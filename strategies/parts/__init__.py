@@ -1,0 +1,1 @@
+"""Parts that defenses share: probes, scores, clustering and geometry."""

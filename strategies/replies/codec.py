@@ -1,0 +1,42 @@
+"""Flower's wire format for arrays, NumPy's .npy, read in place and without pickle."""
+
+from functools import lru_cache
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    length: int
+
+
+def encode(array: NDArray[Any]) -> bytes:
+    stream = BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return stream.getvalue()
+
+
+def decode(data: bytes) -> NDArray[Any]:
+    """A read-only view of `data`. Unlike `np.load` it allocates nothing for a forged shape."""
+    header = read_header(data)
+    values = np.frombuffer(data, header.dtype, offset=header.length)
+    return values.reshape(header.shape, order="F" if header.fortran_order else "C")
+
+
+def read_header(data: bytes) -> Header:
+    # Every client sends the same headers, and parsing one costs more than checking a small array.
+    return _parse(bytes(data[: data.index(b"\n", 10, 1024) + 1]))
+
+
+@lru_cache(maxsize=4096)
+def _parse(head: bytes) -> Header:
+    stream = BytesIO(head)
+    if npy.read_magic(stream) != (1, 0):
+        raise ValueError("Not the .npy version that Flower writes.")
+    return Header(*npy.read_array_header_1_0(stream), stream.tell())

@@ -1,0 +1,59 @@
+"""The models. Each takes the shape of one input and the number of classes."""
+
+from collections.abc import Callable
+from math import prod
+
+import torch
+from torch import Tensor, nn
+
+Shape = tuple[int, ...]
+
+_SMALL = 16  # images below this side would shrink to nothing without padding
+
+
+class _ChannelsLast(nn.Module):
+    """Convolution and pooling are much faster on a CPU in this memory order."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images.to(memory_format=torch.channels_last)
+
+
+def _stage(inputs: int, outputs: int, kernel: int, padding: int) -> list[nn.Module]:
+    # Pooling before the ReLU gives the same values with a quarter of the work.
+    return [nn.Conv2d(inputs, outputs, kernel, padding=padding), nn.MaxPool2d(2), nn.ReLU()]
+
+
+def _classifier(stages: list[nn.Module], shape: Shape, *widths: int) -> nn.Module:
+    layers = [_ChannelsLast(), *stages, nn.Flatten()]
+    width = nn.Sequential(*layers)(torch.zeros(1, *shape)).shape[1]
+    for next_width in widths:
+        layers += [nn.Linear(width, next_width), nn.ReLU()]
+        width = next_width
+    return nn.Sequential(*layers[:-1])
+
+
+def mlp(shape: Shape, classes: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Flatten(), nn.Linear(prod(shape), 64), nn.ReLU(), nn.Linear(64, classes)
+    )
+
+
+def cnn(shape: Shape, classes: int) -> nn.Module:
+    """SafeFL's Table 8."""
+    padding = 1 if min(shape[1:]) < _SMALL else 0
+    return _classifier(
+        [*_stage(shape[0], 30, 3, padding), *_stage(30, 5, 3, padding)], shape, 100, classes
+    )
+
+
+def lenet5(shape: Shape, classes: int) -> nn.Module:
+    """LeNet-5 with ReLU and max pooling; 28 pixels are padded to its 32."""
+    side = min(shape[1:])
+    stages = [
+        *_stage(shape[0], 6, 5, 2 if side < 32 else 0),
+        *_stage(6, 16, 5, 2 if side < _SMALL else 0),
+    ]
+    return _classifier(stages, shape, 120, 84, classes)
+
+
+MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {"mlp": mlp, "cnn": cnn, "lenet5": lenet5}

@@ -2,12 +2,12 @@
 
 from typing import cast
 
-import torch
 from flwr.app import ArrayRecord, MetricRecord, RecordDict
 
 from attacks.adversary import Adversary
 from attacks.attack import Collusion
 from run_config import RunConfig, random_stream
+from workloads.process import prepare_process
 from workloads.training import local_batches, train
 from workloads.vectors import from_vector, to_vector
 from workloads.workload import Workload
@@ -66,7 +66,7 @@ _latest: Client | None = None
 def client_for(config: RunConfig) -> Client:
     """The process's client, made anew only when the run changes."""
     global _latest
-    torch.set_num_threads(config.threads)
+    prepare_process(config.threads)
     if _latest is None or _latest.config != config:
         _latest = Client(config)
     return _latest

@@ -23,8 +23,9 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
 
     @app.query()
     def introduce(message: Message, context: Context) -> Message:
-        place = {key: context.node_config[key] for key in ("partition-id", "num-partitions")}
-        return Message(RecordDict({"node": ConfigRecord(place)}), reply_to=message)
+        keys = ("partition-id", "num-partitions")
+        place = ConfigRecord({key: context.node_config[key] for key in keys})
+        return Message(RecordDict({"node": place}), reply_to=message)
 
     @app.train()
     def train(message: Message, context: Context) -> Message:

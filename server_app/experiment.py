@@ -23,6 +23,7 @@ from server_app.relay import Relay
 from server_app.results import ResultsFolder
 from strategies.flower.defend import defend
 from strategies.round import Verdict
+from workloads.process import prepare_process
 from workloads.training import accuracy
 from workloads.workload import Workload
 
@@ -33,7 +34,7 @@ class Experiment:
     """Making one checks every setting and claims the results folder; `run` then trains."""
 
     def __init__(self, config: RunConfig) -> None:
-        torch.set_num_threads(config.threads)
+        prepare_process(config.threads)
         self.config = config
         self._adversary = Adversary(config)
         self._defense = defense_for(config, self._adversary)
@@ -48,7 +49,7 @@ class Experiment:
 
     def run(self, grid: Grid, nodes: Sequence[int]) -> None:
         config, started = self.config, time.perf_counter()
-        torch.set_num_threads(config.threads)  # Ray's engine calls this from another thread
+        prepare_process(config.threads)  # Ray's engine calls this from another thread
         show_start(config, sorted(self._adversary.attackers(config.rounds)))
         grid = cohort = Cohort(grid, nodes, config)
         if config.num_attackers:

@@ -1,7 +1,9 @@
 """Flower's own simulation engine, on Ray."""
 
+import logging
 import os
 import sys
+from typing import Any
 from unittest.mock import patch
 
 from flwr.clientapp import ClientApp
@@ -22,11 +24,13 @@ def run_on_ray(server_app: ServerApp, client_app: ClientApp, config: RunConfig) 
         import ray  # reads its switches on import
         from flwr.simulation import run_simulation
 
-        ray.init(include_dashboard=False, logging_level="ERROR", runtime_env={"env_vars": workers})
+        ray.init(
+            include_dashboard=False, logging_level=logging.ERROR, runtime_env={"env_vars": workers}
+        )
         try:
             cpus = int(ray.cluster_resources()["CPU"])
             gpus = 0 if config.device == "cpu" else min(1, config.threads / cpus)
-            resources = {"num_cpus": min(config.threads, cpus), "num_gpus": gpus}
+            resources: dict[str, Any] = {"num_cpus": min(config.threads, cpus), "num_gpus": gpus}
             run_simulation(
                 server_app,
                 client_app,

@@ -81,7 +81,7 @@ class Network:
     def on_batch_statistics(self, buffers: Mapping[str, Tensor]) -> dict[str, Tensor | None]:
         """`buffers` without running statistics, which makes BatchNorm use the batch's own."""
         running = [
-            f"{prefix}.{statistic}"
+            f"{prefix}.{statistic}".removeprefix(".")
             for prefix, layer in self.module.named_modules(remove_duplicate=False)
             if isinstance(layer, _BatchNorm) and layer.track_running_stats
             for statistic in ("running_mean", "running_var")

@@ -1,5 +1,6 @@
 """Ways to find the largest group among a round's models or scores."""
 
+import warnings
 from abc import abstractmethod
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 from scipy.spatial.distance import pdist
 from sklearn import cluster
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
 
 from strategies.options import Options, by_name
@@ -17,10 +19,10 @@ Mask = NDArray[np.bool_]
 
 
 def k_means(points: Points, clusters: int, restarts: int = 10) -> Labels:
-    distinct = len(np.unique(points, axis=0))
-    return cluster.KMeans(min(clusters, distinct), n_init=restarts, random_state=0).fit_predict(
-        points
-    )
+    model = cluster.KMeans(min(clusters, len(points)), n_init=restarts, random_state=0)
+    # Fewer distinct points than clusters is an answer, not a failure.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit_predict(points)
 
 
 def _near_distance(points: Points) -> float:

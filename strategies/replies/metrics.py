@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from numbers import Real
+from typing import TypeGuard
 
 from strategies.replies.reply import InvalidReply, Reply, quote
 
@@ -16,7 +17,7 @@ Form = tuple[str, ...]
 def check_numbers(reply: Reply) -> None:
     if reply.weight is None:
         raise InvalidReply("missing weight (sample count)")
-    if not _is_number(reply.weight) or not MIN_WEIGHT <= reply.weight <= MAX_WEIGHT:  # type: ignore[operator]
+    if not _is_number(reply.weight) or not MIN_WEIGHT <= reply.weight <= MAX_WEIGHT:
         raise InvalidReply(
             f"weight {quote(reply.weight)} is not a positive number up to {MAX_WEIGHT:g}"
         )
@@ -48,7 +49,7 @@ class UsualForm:
                 yield position, f"metrics or records differ from most replies in {odd}"
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 

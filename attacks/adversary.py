@@ -25,8 +25,9 @@ class Adversary:
         attacks = _attacks(config)
         if config.malicious and config.num_attackers < len(attacks):
             raise SettingsError(
-                f"{config.attack} needs {len(attacks)} or more attackers, but malicious={config.malicious} "
-                f"of {config.clients} clients gives {config.num_attackers}. Raise either."
+                f"{config.attack} needs {len(attacks)} or more attackers, but "
+                f"malicious={config.malicious} of {config.clients} clients gives "
+                f"{config.num_attackers}. Raise either."
             )
         drawn = random_stream(config.seed, "attackers").permutation(config.clients)
         attackers = drawn[: config.num_attackers].tolist()

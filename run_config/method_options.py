@@ -4,7 +4,7 @@ from typing import Any
 
 
 def parse_options(given: Any) -> Any:
-    """Read `"rule=trimmed-mean, rule.fraction=0.3"` as `{"rule": {"name": ..., "fraction": ...}}`."""
+    """Read "rule=norm-clip,rule.bound=2" as {"rule": {"name": "norm-clip", "bound": "2"}}."""
     if not isinstance(given, str):
         return given
     options: dict[str, Any] = {}

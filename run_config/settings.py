@@ -155,7 +155,8 @@ class RunConfig(BaseModel):
             )
         if self.num_attackers == self.clients:
             raise ValueError(
-                f"malicious={self.malicious} leaves none of {self.clients} clients honest. Lower it."
+                f"malicious={self.malicious} leaves none of {self.clients} clients honest. "
+                "Lower it."
             )
         if self.nesterov and not self.momentum:
             raise ValueError("nesterov needs momentum. Set momentum above 0, or nesterov to false.")

@@ -44,7 +44,8 @@ def defense_for(config: RunConfig, adversary: Adversary) -> Defense:
     strangers = set(getattr(defense, "trusted", ())) - set(range(config.clients))
     if strangers:
         raise SettingsError(
-            f"trusted names {sorted(strangers)}, but clients are numbered 0 to {config.clients - 1}."
+            f"trusted names {sorted(strangers)}, but clients are "
+            f"numbered 0 to {config.clients - 1}."
         )
     return defense
 

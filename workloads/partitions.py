@@ -12,7 +12,8 @@ def partition(labels: Indices, config: RunConfig) -> list[Indices]:
     """Each client's sample numbers. Every sample has one owner, and every client some samples."""
     if config.clients > len(labels):
         raise SettingsError(
-            f"{config.dataset} has only {len(labels)} training samples for {config.clients} clients. Use fewer clients."
+            f"{config.dataset} has only {len(labels)} training samples for "
+            f"{config.clients} clients. Use fewer clients."
         )
     random = random_stream(config.seed, "partition")
     if config.partition == "label-groups":
@@ -34,7 +35,8 @@ def _label_groups(labels: Indices, clients: int, q: float, random: np.random.Gen
     groups = int(labels.max()) + 1
     if clients < groups:
         raise SettingsError(
-            f"label-groups needs a client for each of the {groups} classes. Add clients, or set partition to dirichlet."
+            f"label-groups needs a client for each of the {groups} classes. "
+            "Add clients, or set partition to dirichlet."
         )
     other = (labels + random.integers(1, groups, len(labels))) % groups
     group = np.where(random.random(len(labels)) < q, labels, other)

@@ -58,7 +58,8 @@ class MultiKrum(Filter):
         assumed = self._assumed(clients)
         if clients >= 2 * assumed + 3:
             return None
-        return f"{self.name} needs {2 * assumed + 3} clients a round for {assumed} attackers, and has {clients}"
+        needed = 2 * assumed + 3
+        return f"{self.name} with f={assumed} needs {needed} clients a round, and has {clients}"
 
 
 class Krum(MultiKrum):

@@ -21,8 +21,8 @@ class SynGen(Options):
     iterations: PositiveInt = 60
     steps: PositiveInt | None = None  # the paper's delta; 15, or 3/5 of a shorter trajectory
     optimizer: Literal["adam", "sgd"] = "adam"
-    lr: PositiveFloat = 0.01
-    inner_lr: PositiveFloat = 0.2
+    lr: PositiveFloat = 0.03
+    inner_lr: PositiveFloat = 0.1
     relative: bool = True
     input_scale: NonNegativeFloat = 0.01
     label_scale: NonNegativeFloat = 10.0
@@ -55,8 +55,10 @@ class SynGen(Options):
             gradients = torch.autograd.grad(
                 relative if self.relative else distance, [inputs, logits]
             )
-            if not all(gradient.square().sum().isfinite() for gradient in gradients):
-                inner_lr /= 2  # the inner training diverged on this model
+            # Ending far beyond the start means that the inner rate is too high for this model.
+            overshot = self.relative and relative > 2
+            if overshot or not all(gradient.square().sum().isfinite() for gradient in gradients):
+                inner_lr /= 2
                 continue
             inputs.grad, logits.grad = gradients
             optimizer.step()
@@ -72,7 +74,6 @@ class LiteralSynGen(SynGen):
     iterations: PositiveInt = 5000
     optimizer: Literal["adam", "sgd"] = "sgd"
     lr: PositiveFloat = 0.1
-    inner_lr: PositiveFloat = 0.1
     relative: bool = False
     input_scale: NonNegativeFloat = 1.0
 

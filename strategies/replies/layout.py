@@ -46,7 +46,8 @@ class Layout:
         shapes = {key: array.shape for key, array in arrays.items() if key not in buffers}
         if not shapes:
             raise ValueError(
-                "The global model has no float parameters to defend. Give the strategy an initial model."
+                "The global model has no float parameters to defend. "
+                "Give the strategy an initial model."
             )
         variances = {key for key in buffers if names[key].endswith(_VARIANCES)}
         if model is None and _positional(arrays):

@@ -52,9 +52,7 @@ MODELS = {
     "tied": (tied, (6,)),
 }
 DEFENSES = {
-    "safefl": lambda: SafeFL(
-        trajectory_length=4, synthetic_size=9, syngen={"iterations": 15}
-    ),
+    "safefl": lambda: SafeFL(trajectory_length=4, synthetic_size=9, syngen={"iterations": 15}),
     "gan": lambda: GanAuth(warmup_rounds=3),
 }
 CUDA = pytest.param(

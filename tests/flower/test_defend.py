@@ -137,7 +137,8 @@ def test_importing_defend_needs_none_of_the_apps(tmp_path):
     ours = ["attacks", "client_app", "run_config", "server_app", "simulation", "workloads"]
     for name in ours:
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module')")
-    code = f"import sys; from fedsieve import *; print(set({[*ours, 'ray', 'torchvision']}) & set(sys.modules))"
+    unwanted = {*ours, "ray", "torchvision"}
+    code = f"import sys; from fedsieve import *; print({unwanted} & set(sys.modules))"
     assert python(code, tmp_path).stdout == "set()\n"
 
 

@@ -1,0 +1,1 @@
+"""A stock Flower app with one added line."""

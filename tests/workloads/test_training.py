@@ -1,0 +1,72 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from run_config import RunConfig
+from workloads.datasets import Samples
+from workloads.models import MODELS
+from workloads.training import accuracy, learning_rate, local_batches, train
+
+
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({}, {1: 0.1, 40: 0.1}),
+        ({"lr_schedule": "step"}, {500: 0.1, 501: 0.05, 750: 0.05, 751: 0.025}),
+        ({"lr_schedule": "cosine", "rounds": 4}, {1: 0.1, 3: 0.05}),
+        ({"lr_warmup_rounds": 10}, {1: 0.01, 5: 0.05, 10: 0.1, 11: 0.1}),
+    ],
+)
+def test_learning_rate_schedules(settings, rates):
+    assert {round: learning_rate(RunConfig(**settings), round) for round in rates} == pytest.approx(
+        rates
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "sizes"), [({"local_epochs": 2}, [4, 2, 4, 2]), ({"local_steps": 3}, [4, 2, 4])]
+)
+def test_batches_cover_the_clients_own_rows(settings, sizes):
+    data, config = Samples(torch.arange(20), torch.arange(20)), RunConfig(batch_size=4, **settings)
+    batches = [
+        each.labels
+        for each in local_batches(data, torch.arange(10, 16), config, np.random.default_rng(0))
+    ]
+    assert list(map(len, batches)) == sizes
+    assert sorted(torch.cat(batches[:2]).tolist()) == list(range(10, 16))
+
+
+def test_training_equals_torchs_optimizer():
+    options = {"lr": 0.05, "momentum": 0.9, "nesterov": True, "weight_decay": 0.01}
+    ours = nn.Linear(2, 2)
+    theirs = copy.deepcopy(ours)
+    batch = Samples(torch.tensor([[1.0, 2], [3, -1]]), torch.tensor([0, 1]))
+    train(ours, [batch] * 3, RunConfig(**options), 1)
+    optimizer = torch.optim.SGD(theirs.parameters(), **options)
+    for _ in range(3):
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(theirs(batch.inputs), batch.labels).backward()
+        optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_nan_output_is_no_vote_for_class_0():
+    model = nn.PReLU(init=1)
+    logits = torch.tensor([[2, 1], [1, 2], [np.nan, np.nan], [3, 0]])
+    assert accuracy(model, Samples(logits, torch.zeros(4, dtype=torch.long))) == 0.5
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 32, 32)])
+def test_each_model_takes_each_image_size(name, shape):
+    assert MODELS[name](shape, 7)(torch.zeros(2, *shape)).shape == (2, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("cnn", 300 + 1355 + 12_600 + 1010), ("lenet5", 61_706)]
+)
+def test_the_papers_models_have_their_size(name, count):
+    assert sum(each.numel() for each in MODELS[name]((1, 28, 28), 10).parameters()) == count

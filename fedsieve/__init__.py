@@ -21,6 +21,7 @@ __all__ = [  # noqa: F405
     "SafeFL",
     "TrimmedMean",
     "Verdict",
+    "check",
     "defend",
 ]
 

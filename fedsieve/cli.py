@@ -6,11 +6,12 @@ import os
 import sys
 import sysconfig
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from run_config import VERSION, RunConfig, SettingsError, unknown
+from run_config import VERSION, RunConfig, RunError, SettingsError, explained, unknown
 
-_COMMANDS = ("run", "list", "demo", "flwr")
+_COMMANDS = ("run", "list", "audit", "demo", "flwr")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -29,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except SettingsError as error:
         print(f"fedsieve: {error}", file=sys.stderr)
         sys.exit(2)
+    except RunError as error:
+        print(f"fedsieve: {error}", file=sys.stderr)
+        sys.exit(1)
     except KeyboardInterrupt:
         print("fedsieve: interrupted", file=sys.stderr)
         sys.exit(130)
@@ -61,6 +65,11 @@ def _parser() -> argparse.ArgumentParser:
     names.set_defaults(command=_list)
     names.add_argument("--json", action="store_true", help="print JSON")
 
+    audit = commands.add_parser("audit", help="print each site's record from an audit log")
+    audit.set_defaults(command=_audit)
+    audit.add_argument("log", type=Path, help="the audit log, or a run's folder")
+    audit.add_argument("--site", help="print every round of this site")
+
     commands.add_parser("demo", help="show one attack undefended and defended").set_defaults(
         command=_demo
     )
@@ -87,6 +96,13 @@ def _list(**flags: bool) -> None:
 
     lines = (f"{kind}: {', '.join(names)}" for kind, names in NAMES.items())
     print(json.dumps(NAMES, indent=2) if flags["json"] else "\n".join(lines))
+
+
+def _audit(log: Path, site: str | None) -> None:
+    from strategies.operations.records import show_records
+
+    with explained():
+        show_records(log / "audit.jsonl" if log.is_dir() else log, site)
 
 
 def _demo() -> None:

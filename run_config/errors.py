@@ -1,4 +1,4 @@
-"""Errors that a user can put right by changing a setting."""
+"""Errors that a user can put right, and so sees without a traceback."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +12,10 @@ Choice = TypeVar("Choice")
 
 class SettingsError(ValueError):
     """A run cannot start as it is configured."""
+
+
+class RunError(RuntimeError):
+    """A run that has started cannot go on."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> SettingsError:

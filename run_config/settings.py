@@ -90,6 +90,19 @@ class RunConfig(BaseModel):
     knowledge: Literal["full", "partial"] = "full"
     """Whether colluders see the honest updates (full) or only their own (partial)."""
 
+    watch: bool = False
+    """Record verdicts without enforcing them (true or false)."""
+    sites: Location | None = None
+    """In a deployment, a TOML file of node id = "name", in the order of the partitions."""
+    overrides: Location | None = None
+    """A TOML file of site = "admit" or "exclude", read again in each round."""
+    resume: bool = False
+    """Keep a checkpoint in out, and continue the same run if it is there (true or false)."""
+    round_timeout: float = Field(3600, gt=0)
+    """Seconds to wait for a round's replies."""
+    node_wait: float = Field(300, gt=0)
+    """Seconds to wait for missing nodes. Then half of them will do."""
+
     seed: int = Field(0, ge=0)
     """Seeds every random draw."""
     evaluate_every: int = Field(1, ge=1)
@@ -158,6 +171,8 @@ class RunConfig(BaseModel):
                 f"malicious={self.malicious} leaves none of {self.clients} clients honest. "
                 "Lower it."
             )
+        if self.resume and not self.out:
+            raise ValueError("resume needs a folder to come back to. Set out.")
         if self.nesterov and not self.momentum:
             raise ValueError("nesterov needs momentum. Set momentum above 0, or nesterov to false.")
         return self

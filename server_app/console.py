@@ -39,14 +39,17 @@ def show_start(config: RunConfig, attackers: Sequence[int]) -> None:
     )
 
 
-def show_round(metrics: Mapping[str, Any], rounds: int, rejected: Sequence[int]) -> None:
+def show_round(
+    metrics: Mapping[str, Any], rounds: int, rejected: Sequence[int], *, watch: bool
+) -> None:
     position = f"round {metrics['round']:>{len(str(rounds))}}/{rounds}"
     rates = [
         f"{label} {metrics[key]:6.1%}"
         for key, label in LABELS.items()
         if metrics.get(key) is not None
     ]
-    logger.info("%s", "  ".join([position, *rates, f"rejected {_listed(rejected)}"]))
+    verb = "would reject" if watch else "rejected"
+    logger.info("%s", "  ".join([position, *rates, f"{verb} {_listed(rejected)}"]))
 
 
 def show_summary(summary: Mapping[str, Any], folder: object) -> None:

@@ -40,7 +40,8 @@ def defense_for(config: RunConfig, adversary: Adversary) -> Defense:
         if config.defense == "oracle":
             return Oracle(attackers=adversary.attackers, **config.defense_options)
         defense = make_defense(config.defense, _assumptions(config) | config.defense_options)
-        defense.check_cohort(config.clients_per_round)
+    if faults := [" ".join(fault) for fault in defense.cohort_faults(config.clients_per_round)]:
+        raise SettingsError("\n".join(faults))
     strangers = set(getattr(defense, "trusted", ())) - set(range(config.clients))
     if strangers:
         raise SettingsError(

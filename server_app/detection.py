@@ -1,28 +1,21 @@
-"""Where verdicts meet the truth. Positive means malicious."""
+"""Where verdicts meet the truth. Positive means malicious; absence is neither."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from strategies.round import Verdict
 
-
-class Detection:
-    """Counts verdicts over any number of rounds."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[tuple[bool, bool]] = Counter()
-
-    def add(self, verdicts: Iterable[Verdict], attackers: Collection[int]) -> None:
-        self._counts.update((each.node_id in attackers, not each.accepted) for each in verdicts)
-
-    def rates(self) -> dict[str, float | None]:
-        caught, missed = self._counts[True, True], self._counts[True, False]
-        wronged, cleared = self._counts[False, True], self._counts[False, False]
-        return {
-            "detection_accuracy": _share(caught + cleared, self._counts.total()),
-            "false_positive_rate": _share(wronged, wronged + cleared),
-            "false_negative_rate": _share(missed, missed + caught),
-        }
+def detection_rates(verdicts: Iterable[Mapping[str, Any]]) -> dict[str, float | None]:
+    counts = Counter(
+        (row["malicious"], row["accepted"]) for row in verdicts if row["decision"] != "absent"
+    )
+    caught, missed = counts[True, False], counts[True, True]
+    wronged, cleared = counts[False, False], counts[False, True]
+    return {
+        "detection_accuracy": _share(caught + cleared, counts.total()),
+        "false_positive_rate": _share(wronged, wronged + cleared),
+        "false_negative_rate": _share(missed, missed + caught),
+    }
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -6,7 +6,8 @@ from flwr.serverapp import Grid, ServerApp
 from run_config import RunConfig
 from server_app.console import log_to_console, logger
 from server_app.experiment import Experiment
-from server_app.federation import roll_call
+from server_app.roster import ClaimedRoster, DeclaredRoster, Roster
+from strategies.operations.sites import read_names
 
 
 def make_server_app(experiment: Experiment | None = None) -> ServerApp:
@@ -16,16 +17,22 @@ def make_server_app(experiment: Experiment | None = None) -> ServerApp:
     @app.main()
     def main(grid: Grid, context: Context) -> None:
         if experiment is not None:
-            experiment.run(grid, roll_call(grid))
+            experiment.run(grid, ClaimedRoster(grid, experiment.config.node_wait))
             return
         log_to_console()
-        RunConfig.of(context.run_config)  # most slips show before any node is up
-        nodes = roll_call(grid)
-        Experiment(RunConfig.for_federation(context.run_config, len(nodes))).run(grid, nodes)
-        if len(nodes) < 3:
+        roster = _roster(grid, RunConfig.of(context.run_config))
+        config = RunConfig.for_federation(context.run_config, roster.size())
+        Experiment(config).run(grid, roster)
+        if config.clients < 3:
             logger.info(
                 "Two nodes cannot outvote an attacker. For more, add "
                 "--federation-config num-supernodes=10 to `flwr run`."
             )
 
     return app
+
+
+def _roster(grid: Grid, config: RunConfig) -> Roster:
+    if config.sites:
+        return DeclaredRoster(grid, list(read_names(config.sites)))
+    return ClaimedRoster(grid, config.node_wait)

@@ -34,23 +34,15 @@ class LegacyBridge(Strategy):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> list[Message]:
-        self._names, self._clients = list(arrays), SimpleClientManager()
-        for node_id in grid.get_node_ids():
-            self._clients.register(GridClientProxy(node_id, grid, grid.run.run_id))
+        self._names, self._clients = list(arrays), _GridClients(grid)
         chosen = self._strategy.configure_fit(server_round, _parameters(arrays), self._clients)
-        return [
-            Message(
-                RecordDict(
-                    {
-                        "arrays": arrays,
-                        "config": ConfigRecord({**fit.config, "server-round": server_round}),
-                    }
-                ),
-                client.node_id,
-                MessageType.TRAIN,
-            )
-            for client, fit in chosen
-        ]
+        if not chosen:
+            return []
+        # All get the same, which after a resume is not the model that we were given.
+        _, fit = chosen[0]
+        settings = ConfigRecord({**fit.config, "server-round": server_round})
+        content = RecordDict({"arrays": self._record(fit.parameters), "config": settings})
+        return [Message(content, client.node_id, MessageType.TRAIN) for client, _ in chosen]
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
@@ -62,13 +54,10 @@ class LegacyBridge(Strategy):
                 failures.append(RuntimeError(reply.error.reason))
             else:
                 results.append(
-                    (self._clients.all()[str(reply.metadata.src_node_id)], _result(reply.content))
+                    (self._clients.clients[str(reply.metadata.src_node_id)], _result(reply.content))
                 )
         parameters, _ = self._strategy.aggregate_fit(server_round, results, failures)
-        if parameters is None:
-            return None, None
-        arrays = map(Array, parameters_to_ndarrays(parameters))
-        return ArrayRecord(dict(zip(self._names, arrays, strict=True))), None
+        return (self._record(parameters) if parameters else None), None
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -83,12 +72,33 @@ class LegacyBridge(Strategy):
     def summary(self) -> None:
         """The run prints its own."""
 
+    def _record(self, parameters: Parameters) -> ArrayRecord:
+        arrays = map(Array, parameters_to_ndarrays(parameters))
+        return ArrayRecord(dict(zip(self._names, arrays, strict=True)))
+
+
+class _GridClients(SimpleClientManager):
+    """Follows the grid's nodes whenever it is asked for them."""
+
+    def __init__(self, grid: Grid) -> None:
+        super().__init__()
+        self._grid = grid
+
+    def all(self) -> dict[str, ClientProxy]:
+        self.clients = {
+            str(node): GridClientProxy(node, self._grid, self._grid.run.run_id)
+            for node in self._grid.get_node_ids()
+        }
+        return self.clients
+
 
 def _parameters(arrays: ArrayRecord) -> Parameters:
     return Parameters([array.data for array in arrays.values()], "numpy.ndarray")
 
 
 def _result(content: RecordDict) -> FitRes:
-    metrics = cast(dict[str, Scalar], dict(content.metric_records["metrics"]))
-    count = cast(int, metrics.pop("num-examples"))
-    return FitRes(Status(Code.OK, ""), _parameters(content.array_records["arrays"]), count, metrics)
+    """Whatever is missing stays missing, for the guard to report."""
+    metrics = cast(dict[str, Scalar], dict(content.metric_records.get("metrics") or {}))
+    count = cast(int, metrics.pop("num-examples", None))
+    arrays = content.array_records.get("arrays") or ArrayRecord()
+    return FitRes(Status(Code.OK, ""), _parameters(arrays), count, metrics)

@@ -3,56 +3,122 @@
 import json
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import save_model
+from filelock import FileLock, Timeout
+from safetensors.torch import save
 from torch import nn
 
-from run_config import SettingsError
+from run_config import RunConfig, RunError, SettingsError
 
 FORMAT_VERSION = 1
 
-_FILES = ("config.json", "rounds.jsonl", "verdicts.jsonl", "model.safetensors", "summary.json")
+CONFIG, ROUNDS, VERDICTS, AUDIT = "config.json", "rounds.jsonl", "verdicts.jsonl", "audit.jsonl"
+CHECKPOINT, MODEL, SUMMARY = "checkpoint.safetensors", "model.safetensors", "summary.json"
+
+# An operator may change these between a crash and the resume.
+_OPERATIONAL = {"out", "data-dir", "sites", "overrides", "watch", "round-timeout", "node-wait"}
 
 
 class ResultsFolder:
-    def __init__(self, out: Path | None, label: str, description: Mapping[str, Any]) -> None:
+    def __init__(self, config: RunConfig, description: Mapping[str, Any]) -> None:
         """Claim `out`, or a new folder under runs/, by writing its config.json."""
+        self._resumable = config.resume
         try:
-            self.path = out or _fresh_folder(label)
+            self.path = config.out or _fresh_folder(config.defense)
             self.path.mkdir(parents=True, exist_ok=True)
-            taken = any((self.path / name).exists() for name in _FILES)
-            if not taken:
-                with (self.path / "config.json").open("x") as file:  # fails if a rival was first
+            names = (CONFIG, ROUNDS, VERDICTS, AUDIT, CHECKPOINT, MODEL, SUMMARY)
+            if any((self.path / name).exists() for name in names):
+                self._require_resumable(description["settings"])
+            else:
+                with (self.path / CONFIG).open("x") as file:  # fails if a rival was first
                     file.write(_document(description))
+            self._lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+            if self._resumable:
+                self._lock.acquire()
+        except Timeout:
+            raise SettingsError(
+                f"The run in {self.path} is still going. Stop it before you resume it."
+            ) from None
         except OSError as error:
             raise SettingsError(
                 f"Results cannot be written: {error}. Set out to another folder."
             ) from None
-        if taken:
-            raise SettingsError(
-                f"{self.path} already holds a run. Set out to another folder, or delete it."
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        if (self.path / name).exists():
+            with (self.path / name).open() as file:
+                yield from (json.loads(line) for line in file if line.endswith("\n"))  # else torn
+
+    def rewind(self, round: int) -> None:
+        """Forget this round and later ones, which a resumed run records again."""
+        for name in (ROUNDS, VERDICTS):
+            self._replace(
+                name,
+                "".join(_lines(row for row in self.rows(name) if row["round"] < round)).encode(),
             )
 
     def add_round(self, metrics: Mapping[str, Any], verdicts: Iterable[Mapping[str, Any]]) -> None:
-        for name, rows in (("verdicts.jsonl", verdicts), ("rounds.jsonl", [metrics])):
-            with (self.path / name).open("a") as file:
-                file.writelines(json.dumps(row) + "\n" for row in rows)
+        for name, rows in ((VERDICTS, verdicts), (ROUNDS, [metrics])):
+            with self._writing(), (self.path / name).open("a") as file:
+                file.writelines(_lines(rows))
 
     def finish(self, model: nn.Module, summary: Mapping[str, Any]) -> None:
         """summary.json appears last and whole, so it marks a finished run."""
-        save_model(model, str(self.path / "model.safetensors"))
-        draft = self.path / "summary.json.part"
-        draft.write_text(_document(summary))
-        draft.replace(self.path / "summary.json")
+        self._replace(
+            MODEL, save({name: value.cpu().clone() for name, value in model.state_dict().items()})
+        )
+        self._replace(SUMMARY, _document(summary).encode())
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def _require_resumable(self, settings: Mapping[str, Any]) -> None:
+        remedy = "Set out to another folder, or delete it."
+        if not self._resumable or (self.path / SUMMARY).exists():
+            raise SettingsError(f"{self.path} already holds a run. {remedy}")
+        try:
+            before = json.loads((self.path / CONFIG).read_text())["settings"]
+        except (OSError, ValueError, KeyError) as error:
+            raise SettingsError(f"{self.path / CONFIG} is damaged ({error}). {remedy}") from None
+        changes = [
+            f"{key} was {before.get(key)!r}"
+            for key, value in settings.items()
+            if key not in _OPERATIONAL and before.get(key) != value
+        ]
+        if changes:
+            raise SettingsError(
+                f"{self.path} holds a run with other settings: {', '.join(changes)}. {remedy}"
+            )
+
+    def _replace(self, name: str, content: bytes) -> None:
+        with self._writing():
+            draft = self.path / f"{name}.part"
+            draft.write_bytes(content)
+            draft.replace(self.path / name)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            then = "run the same command to resume" if self._resumable else "start again"
+            raise RunError(
+                f"Results cannot be written to {self.path}: {error}. Free some space, then {then}."
+            ) from None
 
 
 def _fresh_folder(label: str) -> Path:
     runs = Path("runs").resolve()
     runs.mkdir(exist_ok=True)
     return Path(tempfile.mkdtemp(prefix=f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-", dir=runs))
+
+
+def _lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    return (json.dumps(row) + "\n" for row in rows)
 
 
 def _document(content: Mapping[str, Any]) -> str:

@@ -18,6 +18,10 @@ def run(config: RunConfig, engine: str = "local") -> Experiment:
         raise unknown("engine", engine, ENGINES)
     if engine == "ray" and find_spec("ray") is None:
         raise SettingsError('The ray engine needs Ray: pip install "flwr[simulation]".')
+    if config.sites:
+        raise SettingsError(
+            "sites names the nodes of a deployment. A simulation numbers its clients."
+        )
     experiment = Experiment(config)
     server_app, client_app = make_server_app(experiment), make_client_app(config)
     if engine == "ray":

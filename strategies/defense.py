@@ -1,7 +1,7 @@
 """The contract of a defense, and the composition of a filter with a rule."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -9,6 +9,7 @@ import torch
 from pydantic import BeforeValidator, PrivateAttr, SerializeAsAny
 from torch import Tensor
 
+from strategies.network import Network
 from strategies.options import Options, choose
 from strategies.round import Decision, Round, Verdict
 
@@ -25,10 +26,15 @@ class Defense(Options):
     @abstractmethod
     def decide(self, round: Round) -> Decision: ...
 
-    def check_cohort(self, clients: int) -> None:
-        """Raise ValueError if rounds of this many clients cannot work."""
+    def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
+        """Each reason why rounds of this many clients cannot work, with its remedy."""
         for part in self._parts().values():
-            part.check_cohort(clients)
+            yield from part.cohort_faults(clients)
+
+    def rehearse(self, network: Network) -> None:
+        """Raise ValueError now for what would fail on this model in a later round."""
+        for part in self._parts().values():
+            part.rehearse(network)
 
     def needs_model(self) -> bool:
         return self.runs_model or any(part.needs_model() for part in self._parts().values())
@@ -84,9 +90,18 @@ class Filter(Defense):
     rule: Annotated[SerializeAsAny[Defense], rule_named("fedavg")] = Mean()
 
     def aggregate(self, round: Round, verdicts: list[Verdict]) -> Decision:
+        verdicts = [_admit(each) if each.node_id in round.admitted else each for each in verdicts]
         kept = [row for row, verdict in enumerate(verdicts) if verdict.accepted]
         if not kept:
             return Decision(verdicts, torch.empty(0))
         decision = self.rule.decide(round.subset(kept))
         overruled = {each.node_id: each for each in decision.verdicts if not each.accepted}
         return replace(decision, verdicts=[overruled.get(each.node_id, each) for each in verdicts])
+
+
+def _admit(verdict: Verdict) -> Verdict:
+    if verdict.accepted:
+        return verdict
+    return verdict._replace(
+        accepted=True, reason=f"admitted by the operator, although {verdict.reason}"
+    )

@@ -1,45 +1,48 @@
 """One round's way from replies to the inner strategy and back, shared by both Flower APIs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from strategies.defense import Defense
 from strategies.log import logger
 from strategies.network import Network
+from strategies.operations.findings import Finding, Outcome
+from strategies.operations.reporter import Reporter
+from strategies.operations.sites import Sites
 from strategies.replies.buffers import average_buffers
 from strategies.replies.codec import decode, encode
 from strategies.replies.layout import Arrays, Layout
 from strategies.replies.reply import Reply, Share
+from strategies.replies.shares import rebuild, share_of
 from strategies.replies.validation import Broadcast, Validator
-from strategies.round import Decision, Round, Verdict, cap_claims
+from strategies.round import Decision, Round, cap_claims
 
 
+@dataclass(kw_only=True)
 class Guard:
     """Call `broadcast`, then `screen_training`, then `restore` on the inner strategy's result."""
 
-    def __init__(
-        self,
-        defense: Defense,
-        *,
-        model: nn.Module | None,
-        network: Network | None,
-        buffers: Collection[str | int] | None,
-        sizes: Mapping[int, float],
-        seed: int,
-    ) -> None:
-        self.defense = defense
-        self.verdicts: list[Verdict] = []
-        self.evaluation_verdicts: list[Verdict] = []
-        self._model, self._network, self._buffers = model, network, buffers
-        self._sizes, self._seed = sizes, seed
-        self._training, self._evaluation = Validator(), Validator()
-        self._sent: Broadcast | None = None
-        self._next_buffers: Arrays = {}
+    defense: Defense
+    sites: Sites
+    reporter: Reporter
+    model: nn.Module | None
+    network: Network | None
+    buffers: Collection[str | int] | None
+    sizes: Mapping[int, float]
+    seed: int
+    watch: bool
+    max_reply_bytes: int | None
+
+    _validators: dict[str, Validator] = field(
+        default_factory=lambda: {"train": Validator(), "evaluate": Validator()}
+    )
+    _sent: Broadcast | None = None
+    _next_buffers: Arrays = field(default_factory=dict)
 
     @property
     def sent(self) -> Broadcast:
@@ -52,33 +55,35 @@ class Guard:
 
     def broadcast(self, encoded: Mapping[str, bytes]) -> None:
         """Note the global model that this round's replies are compared with."""
+        self.sites.refresh()
         arrays = {key: decode(data) for key, data in encoded.items()}
-        self._sent = Broadcast(dict(encoded), arrays, Layout.of(arrays, self._model, self._buffers))
+        if self.watch and self._sent and self._sent.arrays.keys() == arrays.keys():
+            # A bare strategy widens dtypes, while clients keep replying in the model's own.
+            arrays = {
+                key: array.astype(self._sent.arrays[key].dtype, copy=False)
+                for key, array in arrays.items()
+            }
+        self._sent = Broadcast(dict(encoded), arrays, Layout.of(arrays, self.model, self.buffers))
 
     def screen_training(self, number: int, replies: Iterable[Reply]) -> list[Share]:
         """Validate and judge the replies; return what the inner strategy should aggregate."""
-        valid, self.verdicts = self._training.validate(number, replies, self.sent)
-        if not valid:
-            return []
-        decision = self.defense.decide(self._round(number, valid))
-        self.verdicts = sorted(self.verdicts + decision.verdicts, key=lambda each: each.node_id)
-        rejected = [each.node_id for each in self.verdicts if not each.accepted]
-        logger.info(
-            "Round %d: rejected %d of %d replies %s",
-            number,
-            len(rejected),
-            len(self.verdicts),
-            rejected,
-        )
-        accepted = {
-            reply: arrays
-            for (reply, arrays), verdict in zip(valid.items(), decision.verdicts, strict=True)
-            if verdict.accepted
-        }
-        return self._shares(accepted, decision) if accepted else []
+        valid, findings = self._validators["train"].validate(replies, self.sent, self._limit())
+        candidates = {reply: arrays for reply, arrays in valid.items() if not self._excluded(reply)}
+        findings += [_exclusion(reply) for reply in valid if reply not in candidates]
+        shares: list[Share] = []
+        if candidates:
+            round = self._round(number, candidates)
+            decision = self.defense.decide(round)
+            findings += _findings(round, decision)
+            if not self.watch:
+                shares = self._shares(candidates, decision)
+        self.reporter.report(number, "train", findings)
+        return _as_sent(valid, self.sent) if self.watch else shares
 
-    def restore(self, aggregated: Mapping[str, bytes]) -> dict[str, bytes]:
+    def restore(self, aggregated: Mapping[str, bytes]) -> Mapping[str, bytes]:
         """The inner strategy's model with our buffers and the global model's dtypes."""
+        if self.watch:
+            return aggregated
         sent = self.sent
         with np.errstate(over="ignore"):
             arrays = {
@@ -94,18 +99,46 @@ class Guard:
         return {key: encode(arrays[key]) for key in sent.arrays}
 
     def screen_evaluation(self, number: int, replies: Iterable[Reply]) -> list[Share]:
-        valid, invalid = self._evaluation.validate(number, replies, None)
-        passed = [Verdict(reply.node_id, True, None, "valid") for reply in valid]
-        self.evaluation_verdicts = sorted(invalid + passed, key=lambda each: each.node_id)
-        if not valid:
-            return []
-        weights = cap_claims(*self._sizes_of(valid)).tolist()
-        return [Share(reply, _plain(weight)) for reply, weight in zip(valid, weights, strict=True)]
+        valid, findings = self._validators["evaluate"].validate(replies, None, self._limit())
+        kept = [reply for reply in valid if not self._excluded(reply)]
+        findings += [
+            _exclusion(reply)
+            if self._excluded(reply)
+            else Finding(reply.node_id, "accepted", "valid")
+            for reply in valid
+        ]
+        if findings:
+            self.reporter.report(number, "evaluate", findings)
+        if self.watch:
+            return _as_sent(valid, None)
+        weights = cap_claims(*self._sizes_of(kept)).tolist() if kept else []
+        return [share_of(reply, weight, None) for reply, weight in zip(kept, weights, strict=True)]
+
+    def memory(self) -> dict[str, Any]:
+        """What a checkpoint holds besides tensors."""
+        return {
+            "run": self.reporter.run,
+            "findings": [asdict(each) for each in self.reporter.findings["train"]],
+            "forms": {phase: each.form.last for phase, each in self._validators.items()},
+        }
+
+    def recall(self, memory: Mapping[str, Any]) -> None:
+        self.reporter.run = memory["run"]
+        self.reporter.findings["train"] = [Finding(**each) for each in memory["findings"]]
+        for phase, form in memory["forms"].items():
+            self._validators[phase].form.last = tuple(form)
+
+    def _limit(self) -> int:
+        model_bytes = sum(map(len, self._sent.encoded.values())) if self._sent else 0
+        return self.max_reply_bytes or 4 * model_bytes + 2**20
+
+    def _excluded(self, reply: Reply) -> bool:
+        return self.sites.overrides.get(reply.node_id) == "exclude"
 
     def _sizes_of(self, replies: Collection[Reply]) -> tuple[Tensor, Tensor]:
-        sizes = [self._sizes.get(reply.node_id, reply.weight) for reply in replies]
+        sizes = [self.sizes.get(reply.node_id, reply.weight) for reply in replies]
         claimed = [
-            self.defense.caps_claims and reply.node_id not in self._sizes for reply in replies
+            self.defense.caps_claims and reply.node_id not in self.sizes for reply in replies
         ]
         return torch.tensor(sizes, dtype=torch.float64), torch.tensor(claimed)
 
@@ -122,44 +155,48 @@ class Guard:
             claimed=claimed,
             buffers=layout.named_buffers(self.sent.arrays),
             client_buffers=tuple(map(layout.named_buffers, valid.values())),
-            network=self._network and self._network.taking(layout.named_shapes()),
-            seed=self._seed,
+            admitted=frozenset(
+                node for node, action in self.sites.overrides.items() if action == "admit"
+            ),
+            network=self.network and self.network.taking(layout.named_shapes()),
+            seed=self.seed,
         )
 
-    def _shares(self, accepted: Mapping[Reply, Arrays], decision: Decision) -> list[Share]:
-        sent, layout = self.sent, self.sent.layout
-        (model,) = layout.flatten([sent.arrays])
+    def _shares(self, judged: Mapping[Reply, Arrays], decision: Decision) -> list[Share]:
+        verdicts = zip(judged.items(), decision.verdicts, strict=True)
+        accepted = {reply: arrays for (reply, arrays), verdict in verdicts if verdict.accepted}
+        if not accepted:
+            return []
+        sent = self.sent
         self._next_buffers = average_buffers(
-            list(accepted.values()), decision.weights.numpy(), sent.arrays, layout
+            list(accepted.values()), decision.weights.numpy(), sent.arrays, sent.layout
         )
-        common = _encode_wide(self._next_buffers)
-        if decision.update is not None:
-            common |= _encode_wide(layout.unflatten(model + decision.update))
-        scales: Sequence[float] = (
-            [1] * len(accepted) if decision.scales is None else decision.scales.tolist()
-        )
-
-        shares = []
-        for (reply, arrays), weight, scale in zip(
-            accepted.items(), decision.weights.tolist(), scales, strict=True
-        ):
-            if scale == 1:
-                changed = {key: arrays[key] for key in layout.shapes if arrays[key].itemsize < 4}
-            else:
-                changed = layout.unflatten(torch.lerp(model, layout.flatten([arrays])[0], scale))
-            encoded = {**reply.arrays, **_encode_wide(changed), **common}
-            shares.append(Share(reply, _plain(weight), {key: encoded[key] for key in sent.arrays}))
-        return shares
+        return rebuild(accepted, decision, self._next_buffers, sent)
 
 
-def _encode_wide(arrays: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:
-    """Flower's arithmetic overflows on float16, truncates integers and fails on booleans."""
-    return {
-        key: encode(array.astype(np.result_type(array.dtype, np.float32), copy=False))
-        for key, array in arrays.items()
-    }
+def _as_sent(valid: Iterable[Reply], sent: Broadcast | None) -> list[Share]:
+    return [share_of(reply, cast(float, reply.weight), sent) for reply in valid]
 
 
-def _plain(weight: float) -> float:
-    """Whole counts stay integers, as strategies expect them."""
-    return int(weight) if weight.is_integer() else weight
+def _exclusion(reply: Reply) -> Finding:
+    return Finding(reply.node_id, "excluded", "excluded by the operator")
+
+
+def _findings(round: Round, decision: Decision) -> Iterator[Finding]:
+    norms = torch.linalg.vector_norm(round.updates, dim=1)
+    usual = norms.median().item()
+    shares = iter((decision.weights / decision.weights.sum()).tolist())
+    for verdict, norm, size in zip(
+        decision.verdicts, norms.tolist(), round.sizes.tolist(), strict=True
+    ):
+        evidence = {} if verdict.score is None else {"score": verdict.score}
+        evidence |= {
+            "norm": norm,
+            "median_norm": usual,
+            "samples": size,
+            "share": next(shares) if verdict.accepted else 0,
+        }
+        outcome: Outcome = "accepted" if verdict.accepted else "rejected"
+        if verdict.accepted and verdict.node_id in round.admitted:
+            outcome = "admitted"
+        yield Finding(verdict.node_id, outcome, verdict.reason, evidence)

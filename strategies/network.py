@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -11,8 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
-
-_ALTERNATIVES = "'median', 'trimmed-mean', 'multi-krum' and 'norm-clip' do not run the model."
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,11 @@ class Network:
         if model is None or example_input is None:
             raise ValueError(
                 "This defense runs the model on synthetic inputs: pass model= (a torch module) "
-                f"and example_input= (one batch; zeros will do). {_ALTERNATIVES}"
+                "and example_input= (one batch; zeros will do)."
             )
         example = torch.as_tensor(example_input)
         if not example.is_floating_point():
-            raise ValueError(
-                f"Synthetic inputs must be floats, not {example.dtype}. {_ALTERNATIVES}"
-            )
+            raise ValueError(f"Synthetic inputs must be floats, not {example.dtype}.")
         module = copy.deepcopy(model).to(device=device).eval()
         place = next(module.parameters()).device
         shape = tuple(example.shape[1:])
@@ -55,7 +52,7 @@ class Network:
         if not isinstance(output, Tensor) or output.ndim != 2 or output.shape[1] < 2:
             raise ValueError(
                 "This defense needs a classifier that returns logits of shape [batch, classes], "
-                f"with two classes or more. {_ALTERNATIVES}"
+                "with two classes or more."
             )
         return cls(module, shape, output.shape[1], example.dtype, place)
 
@@ -87,6 +84,11 @@ class Network:
             for statistic in ("running_mean", "running_var")
         ]
         return {**buffers, **dict.fromkeys(running)}
+
+    def differentiable(self) -> AbstractContextManager[None]:
+        """cuDNN refuses gradients through recurrent layers in evaluation mode."""
+        recurrent = any(isinstance(layer, nn.RNNBase) for layer in self.module.modules())
+        return torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
 
     @cached_property
     def _tensors(self) -> dict[str, Tensor]:

@@ -8,5 +8,6 @@ from strategies.defenses.gan import GanAuth as GanAuth
 from strategies.defenses.krum import Krum as Krum
 from strategies.defenses.krum import MultiKrum as MultiKrum
 from strategies.defenses.safefl import SafeFL as SafeFL
+from strategies.flower.defend import check as check
 from strategies.flower.defend import defend as defend
 from strategies.round import Verdict as Verdict

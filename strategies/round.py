@@ -45,6 +45,7 @@ class Round:
     claimed: Tensor  # [n] True where a size is the client's own word
     buffers: dict[str, Tensor]  # the global model's
     client_buffers: tuple[dict[str, Tensor], ...]
+    admitted: frozenset[int] = frozenset()  # nodes that the operator lets past every filter
     network: Network | None = None
     seed: int = 0
 

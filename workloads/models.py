@@ -20,7 +20,9 @@ class _ChannelsLast(nn.Module):
 
 def _stage(inputs: int, outputs: int, kernel: int, padding: int) -> list[nn.Module]:
     # Pooling before the ReLU gives the same values with a quarter of the work.
-    return [nn.Conv2d(inputs, outputs, kernel, padding=padding), nn.MaxPool2d(2), nn.ReLU()]
+    # Rounding down would blind the model to the image's last rows and columns.
+    pool = nn.MaxPool2d(2, ceil_mode=True)
+    return [nn.Conv2d(inputs, outputs, kernel, padding=padding), pool, nn.ReLU()]
 
 
 def _classifier(stages: list[nn.Module], shape: Shape, *widths: int) -> nn.Module:

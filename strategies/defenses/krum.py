@@ -1,5 +1,7 @@
 """Krum and Multi-Krum (Blanchard et al., NeurIPS 2017)."""
 
+from collections.abc import Iterator
+
 from pydantic import NonNegativeInt
 
 from strategies.defense import Filter
@@ -18,11 +20,11 @@ class MultiKrum(Filter):
 
     num_malicious: NonNegativeInt | None = None
 
-    def check_cohort(self, clients: int) -> None:
-        super().check_cohort(clients)
+    def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
+        yield from super().cohort_faults(clients)
         if shortfall := self._shortfall(clients):
             remedy = f"num_malicious={(clients - 3) // 2}" if clients >= 3 else "'norm-clip'"
-            raise ValueError(f"{shortfall}. Add clients, or use {remedy}.")
+            yield f"{shortfall}.", f"Add clients, or use {remedy}."
 
     def decide(self, round: Round) -> Decision:
         clients = len(round)

@@ -8,11 +8,12 @@ import torch
 from pydantic import Field, SerializeAsAny, model_validator
 
 from strategies.defense import Filter
+from strategies.network import Network
 from strategies.options import one_of
 from strategies.parts.clustering import CLUSTERINGS, Clustering, KMeans, Mask, MeanShift
 from strategies.parts.geometry import embed
 from strategies.parts.scoring import Probes, Scores, judge, score
-from strategies.parts.syngen import SYNGENS, SynGen
+from strategies.parts.syngen import SYNGENS, SynGen, check_second_derivative
 from strategies.round import Decision, Round, Verdict
 
 
@@ -45,6 +46,10 @@ class SafeFL(Filter):
             )
         return self
 
+    def rehearse(self, network: Network) -> None:
+        super().rehearse(network)
+        check_second_derivative(network)
+
     def decide(self, round: Round) -> Decision:
         if "inputs" not in self._state:
             self._follow(round)
@@ -54,7 +59,7 @@ class SafeFL(Filter):
         losses = score(round, probes, "loss", batch_statistics=True)
         if self.variant == "cl":
             return self.aggregate(round, judge(round, losses, "loss", self._in_largest_cluster))
-        inverse = torch.from_numpy(1 / losses.clip(1e-12, 1e12))
+        inverse = torch.from_numpy(1 / np.nan_to_num(losses, nan=1e12).clip(1e-12, 1e12))
         reweighted = replace(round, sizes=inverse, claimed=torch.zeros_like(round.claimed))
         return self.aggregate(reweighted, judge(round, losses, "loss", _up_to_median))
 

@@ -1,6 +1,7 @@
-"""`defend`, the one line that a Flower app adds."""
+"""`defend`, the one line that a Flower app adds, and `check`, which comes before it."""
 
 import copy
+import os
 from collections.abc import Collection, Mapping
 from typing import TypedDict, Unpack, overload
 
@@ -10,13 +11,27 @@ from torch import Tensor, nn
 
 from strategies.catalogue import DEFAULT_DEFENSE, make_defense
 from strategies.defense import Defense
+from strategies.flower.check import (
+    Problem,
+    cohort_problems,
+    model_problems,
+    refuse,
+    strategy_problems,
+)
 from strategies.flower.legacy import DefendedLegacyStrategy
 from strategies.flower.message import DefendedStrategy
-from strategies.flower.privacy import refuse_privacy_wrappers
+from strategies.flower.quorum import Quorum
+from strategies.flower.resumption import Resumption
 from strategies.flower.wrapper import layers
 from strategies.guard import Guard
+from strategies.log import logger
 from strategies.network import Network
+from strategies.operations.audit import AuditLog
+from strategies.operations.reporter import Reporter
+from strategies.operations.sites import Sites, Source
 from strategies.replies.metrics import MAX_WEIGHT, MIN_WEIGHT
+
+Location = str | os.PathLike[str]
 
 
 class Settings(TypedDict, total=False):
@@ -26,6 +41,14 @@ class Settings(TypedDict, total=False):
     sizes: Mapping[int, float] | None
     seed: int
     device: str | None
+    clients: int | None
+    watch: bool
+    sites: Source | None
+    overrides: Source | None
+    audit_log: Location | None
+    checkpoint: Location | None
+    node_wait: float
+    max_reply_bytes: int | None
 
 
 @overload
@@ -46,6 +69,14 @@ def defend(  # type: ignore[misc]
     sizes: Mapping[int, float] | None = None,
     seed: int = 0,
     device: str | None = None,
+    clients: int | None = None,
+    watch: bool = False,
+    sites: Source | None = None,
+    overrides: Source | None = None,
+    audit_log: Location | None = None,
+    checkpoint: Location | None = None,
+    node_wait: float = 300,
+    max_reply_bytes: int | None = None,
 ) -> DefendedStrategy | DefendedLegacyStrategy:
     """Wrap a Flower strategy so that it aggregates only valid, accepted replies.
 
@@ -68,6 +99,22 @@ def defend(  # type: ignore[misc]
         Seeds the defense's random draws.
     device
         Where the copy of `model` runs; by default, where `model` is.
+    clients
+        How many clients train in a round, so that the cohort is checked too (see `check`).
+    watch
+        Record verdicts, but let the inner strategy aggregate all valid replies as they came.
+    sites
+        Names by authenticated node id: a mapping or a TOML file, read again in each round.
+    overrides
+        "admit" or "exclude" by site name or node id, in the same forms.
+    audit_log
+        A JSON Lines file to which every decision is appended.
+    checkpoint
+        A file that is written after each round, and resumed from if it exists.
+    node_wait
+        Seconds to wait for the strategy's minimum of nodes. Then half of it will do.
+    max_reply_bytes
+        Larger replies are rejected undecoded. By default, four times the model plus 1 MiB.
 
     Returns
     -------
@@ -77,33 +124,77 @@ def defend(  # type: ignore[misc]
     --------
     >>> strategy = defend(FedAvg(), "safefl-cl", model=net, example_input=torch.zeros(1, 3, 32, 32))
     """
+    if seed < 0 or not node_wait >= 0 or (max_reply_bytes or 0) < 0:
+        raise ValueError("seed, node_wait and max_reply_bytes must not be negative.")
+    if not isinstance(watch, bool):
+        raise TypeError(f"watch= is True or False, not {watch!r}.")
+    problems = check(
+        strategy, defense, model=model, example_input=example_input, device=device, clients=clients
+    )
+    refuse(problems)
+    for problem in problems:
+        logger.warning("%s", problem)
+
+    defense = _own(defense)
+    known = Sites(sites, overrides)
+    described = {"class": type(defense).__name__, **defense.model_dump(mode="json")}
+    guard = Guard(
+        defense=defense,
+        sites=known,
+        model=model,
+        network=Network.copy_of(model, example_input, device) if defense.needs_model() else None,
+        buffers=buffers,
+        sizes=_declared(sizes or {}),
+        seed=seed,
+        watch=watch,
+        max_reply_bytes=max_reply_bytes,
+        reporter=Reporter(
+            known, AuditLog(audit_log) if audit_log else None, described, watch=watch
+        ),
+    )
+    inner = list(layers(strategy))
+    quorum = Quorum(inner, known, node_wait)
+    resumption = Resumption(checkpoint, guard, inner) if checkpoint else None
+    if isinstance(strategy, Strategy):
+        return DefendedStrategy(strategy, guard, quorum, resumption)
+    return DefendedLegacyStrategy(strategy, guard, quorum, resumption)
+
+
+def check(
+    strategy: Strategy | LegacyStrategy,
+    defense: str | Defense = DEFAULT_DEFENSE,
+    *,
+    model: nn.Module | None = None,
+    example_input: Tensor | None = None,
+    device: str | None = None,
+    clients: int | None = None,
+    secure_aggregation: bool = False,
+) -> list[Problem]:
+    """Every reason why this defense does not suit this set-up, each with an alternative.
+
+    The arguments are those of `defend`. Nothing is trained, sent or written.
+    """
     if not isinstance(strategy, Strategy | LegacyStrategy):
         raise TypeError(
-            f"defend() takes an instance of a Flower strategy, such as FedAvg(), not {strategy!r}."
+            f"Pass an instance of a Flower strategy, such as FedAvg(), not {strategy!r}."
         )
+    if model is not None and not isinstance(model, nn.Module):
+        raise TypeError(f"model= takes an instance of torch.nn.Module, not {type(model).__name__}.")
+    defense = _own(defense)
+    return [
+        *strategy_problems(layers(strategy)),
+        *cohort_problems(defense, clients, secure_aggregation),
+        *model_problems(defense, model, example_input, device),
+    ]
+
+
+def _own(defense: str | Defense) -> Defense:
+    """A copy, so that two strategies never share one defense's state."""
     if not isinstance(defense, str | Defense):
         raise TypeError(
             f"A defense is a name or an instance, such as 'median' or Median(), not {defense!r}."
         )
-    if model is not None and not isinstance(model, nn.Module):
-        raise TypeError(f"model= takes an instance of torch.nn.Module, not {type(model).__name__}.")
-    if seed < 0:
-        raise ValueError(f"seed must not be negative, and is {seed}.")
-    refuse_privacy_wrappers(layers(strategy))
-
-    defense = make_defense(defense) if isinstance(defense, str) else copy.deepcopy(defense)
-    network = Network.copy_of(model, example_input, device) if defense.needs_model() else None
-    guard = Guard(
-        defense,
-        model=model,
-        network=network,
-        buffers=buffers,
-        sizes=_declared(sizes or {}),
-        seed=seed,
-    )
-    if isinstance(strategy, Strategy):
-        return DefendedStrategy(strategy, guard)
-    return DefendedLegacyStrategy(strategy, guard)
+    return make_defense(defense) if isinstance(defense, str) else copy.deepcopy(defense)
 
 
 def _declared(sizes: Mapping[int, float]) -> dict[int, float]:

@@ -1,27 +1,24 @@
 """The adapter for `flwr.serverapp.strategy`."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Result, Strategy
 
-from strategies.flower.privacy import refuse_private_caller
 from strategies.flower.wrapper import Wrapper, layers
-from strategies.guard import Guard
 from strategies.log import logger
 from strategies.replies.codec import read_header
 from strategies.replies.reply import Reply, Share, quote
 
 _NUMPY = "numpy.ndarray"
+_EVALUATE_FN = 6  # its position among the arguments of Strategy.start
 
 
 class DefendedStrategy(Wrapper[Strategy], Strategy):
-    def __init__(self, strategy: Strategy, guard: Guard) -> None:
-        super().__init__(strategy, guard)
-        self._instructions: list[Message] = []
+    _instructions: Sequence[Message] = ()
 
     def start(self, *args: Any, **kwargs: Any) -> Result:
         """Run the inner strategy's own loop, which a subclass may have replaced, on our hooks."""
@@ -29,48 +26,76 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         hooks = {name: staticmethod(getattr(self, name)) for name in Strategy.__abstractmethods__}
         hooked: Strategy = object.__new__(type(kind.__name__, (kind,), hooks))
         hooked.__dict__ = self.strategy.__dict__
+        if self.resumed_after:
+            args, kwargs = self._without_past_evaluations(args, kwargs)
         return hooked.start(*args, **kwargs)
 
     def summary(self) -> None:
-        logger.info("\t├──> Defense: %r", self.defense)
+        logger.info(
+            "\t├──> Defense%s: %r", " (watch mode)" if self._guard.watch else "", self.defense
+        )
         self.strategy.summary()
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        refuse_private_caller()
-        self._guard.broadcast(_encoded(arrays))
-        self._instructions = list(self.strategy.configure_train(server_round, arrays, config, grid))
-        return self._instructions
+        arrays = _record(self._begin_training(_encoded(arrays)))
+        if self._played(server_round):
+            return []
+        with self._quorum.reached("train", lambda: grid.get_node_ids()):
+            return self._note(self.strategy.configure_train(server_round, arrays, config, grid))
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        if self._played(server_round):
+            return _record(self._guard.sent.encoded), None
         messages = self._read_all(replies, training=True)
-        shares = self._guard.screen_training(server_round, messages)
+        shares = self._guard.screen_training(server_round, [*messages, *self._unheard(messages)])
         arrays, metrics = None, None
         if shares:
             rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
             arrays, metrics = self.strategy.aggregate_train(server_round, rebuilt)
-        if not arrays:  # not None, or a run without any aggregate would end with no model
-            return _record(self._guard.sent.encoded), metrics
-        return _record(self._guard.restore(_encoded(arrays))), metrics
+        model = self._end_training(server_round, _encoded(arrays) if arrays else None)
+        return _record(model), MetricRecord({**(metrics or {}), **self._counts()})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        self._instructions = list(
-            self.strategy.configure_evaluate(server_round, arrays, config, grid)
-        )
-        return self._instructions
+        if server_round < self.resumed_after:
+            return self._note([])
+        with self._quorum.reached("evaluate", lambda: grid.get_node_ids()):
+            return self._note(self.strategy.configure_evaluate(server_round, arrays, config, grid))
 
     def aggregate_evaluate(
         self, server_round: int, replies: Iterable[Message]
     ) -> MetricRecord | None:
         messages = self._read_all(replies, training=False)
-        shares = self._guard.screen_evaluation(server_round, messages)
+        unheard = self._unheard(messages) if self._asked else []
+        shares = self._guard.screen_evaluation(server_round, [*messages, *unheard])
         rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
         return self.strategy.aggregate_evaluate(server_round, rebuilt)
+
+    def _note(self, instructions: Iterable[Message]) -> Sequence[Message]:
+        self._instructions = list(instructions)
+        self._asked = {each.metadata.dst_node_id for each in self._instructions}
+        return self._instructions
+
+    def _without_past_evaluations(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The checkpoint's own round is evaluated again, as the crash may have come first."""
+
+        def guarded(evaluate: Any) -> Any:
+            if not callable(evaluate):
+                return evaluate
+            return lambda number, arrays: (
+                None if number < self.resumed_after else evaluate(number, arrays)
+            )
+
+        if "evaluate_fn" in kwargs:
+            return args, {**kwargs, "evaluate_fn": guarded(kwargs["evaluate_fn"])}
+        return (*args[:_EVALUATE_FN], *map(guarded, args[_EVALUATE_FN:])), kwargs
 
     @property
     def _weight_key(self) -> str:
@@ -88,7 +113,8 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
                     message.metadata.reply_to_message_id, message.metadata.src_node_id
                 )
                 reply = Reply(
-                    node_id, fault=f"error {message.error.code}: {quote(message.error.reason, 300)}"
+                    node_id,
+                    absence=f"error {message.error.code}: {quote(message.error.reason, 300)}",
                 )
             else:
                 reply = self._read(message.metadata.src_node_id, message.content, training)
@@ -112,6 +138,7 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
             metrics=dict(metrics),
             arrays=_encoded(arrays),
             records=(*metric_records, *array_records),
+            size=sum(record.count_bytes() for record in content.values()),
             fault=_foreign_format(arrays),
         )
 

@@ -61,7 +61,8 @@ class Generator(Options):
             labels = torch.randint(network.num_classes, (self.batch_size,), generator=random)
             labels = labels.to(network.device)
             inputs = _generate(weights, latents.to(network.device), labels, network)
-            loss = cross_entropy(network.logits(round.model, round.buffers, inputs), labels)
+            with network.differentiable():
+                loss = cross_entropy(network.logits(round.model, round.buffers, inputs), labels)
             optimizer.zero_grad()
             loss.backward(inputs=learned)
             # One overflow of a wrecked global model must not spoil the generator for good.

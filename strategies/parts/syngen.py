@@ -1,5 +1,6 @@
 """SynGen: synthetic data on which training retraces the global model's trajectory."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy, one_hot
 
+from strategies.network import Network
 from strategies.options import Options, by_name
 from strategies.parts.scoring import Probes
 from strategies.round import Round
@@ -49,7 +51,9 @@ class SynGen(Options):
             start, target = trajectory[[first, first + span]].to(network.device)
             if torch.equal(start, target):
                 continue
-            reached = _train(round, start, Probes(inputs, logits.softmax(dim=1)), span, inner_lr)
+            reached = _train(
+                network, round.buffers, start, Probes(inputs, logits.softmax(dim=1)), span, inner_lr
+            )
             distance = (reached - target).square().sum()
             relative = distance / (start - target).square().sum()
             gradients = torch.autograd.grad(
@@ -78,16 +82,42 @@ class LiteralSynGen(SynGen):
     input_scale: NonNegativeFloat = 1.0
 
 
-def _train(round: Round, start: Tensor, probes: Probes, steps: int, lr: float) -> Tensor:
+@torch.enable_grad()
+def check_second_derivative(network: Network) -> None:
+    """SynGen differentiates through training, which some layers do not allow."""
+    own = dict(network.module.named_parameters())
+    network = network.taking({name: tuple(value.shape) for name, value in own.items()})
+    start = torch.cat([value.detach().flatten() for value in own.values()])
+    inputs = torch.zeros(
+        2, *network.input_shape, dtype=network.dtype, device=network.device, requires_grad=True
+    )
+    try:
+        reached = _train(
+            network, {}, start, Probes(inputs, torch.arange(2, device=network.device)), 1, 0.1
+        )
+        torch.autograd.grad(reached.sum(), inputs)
+    except RuntimeError as error:
+        raise ValueError(
+            f"SafeFL needs the model's second derivative ({error}); "
+            "GAN authentication needs only the first."
+        ) from error
+
+
+def _train(
+    network: Network,
+    buffers: Mapping[str, Tensor],
+    start: Tensor,
+    probes: Probes,
+    steps: int,
+    lr: float,
+) -> Tensor:
     """Gradient descent from `start`, differentiable with respect to the probes."""
-    network = round.network
-    assert network is not None
-    buffers = network.on_batch_statistics(round.buffers)
+    held = network.on_batch_statistics(buffers)
     parameters = start.clone().requires_grad_()
     # The fused attention kernels have no second derivative.
-    with sdpa_kernel(SDPBackend.MATH):
+    with sdpa_kernel(SDPBackend.MATH), network.differentiable():
         for _ in range(steps):
-            loss = cross_entropy(network.logits(parameters, buffers, probes.inputs), probes.labels)
+            loss = cross_entropy(network.logits(parameters, held, probes.inputs), probes.labels)
             (gradient,) = torch.autograd.grad(loss, parameters, create_graph=True)
             parameters = parameters - lr * gradient
     return parameters

@@ -30,7 +30,7 @@ def read_arrays(
         if sent[key] == encoded[key]:
             continue
         try:
-            arrays[key] = _read(sent[key], like)
+            arrays[key] = _read(sent[key], like, read_header(encoded[key]).dtype)
             squares += _sum_of_squares(arrays[key])
         except InvalidReply as problem:
             raise InvalidReply(f"array {layout.names[key]!r} {problem}") from None
@@ -39,16 +39,16 @@ def read_arrays(
     return arrays
 
 
-def _read(data: bytes, like: NDArray[Any]) -> NDArray[Any]:
+def _read(data: bytes, like: NDArray[Any], broadcast_as: np.dtype[Any]) -> NDArray[Any]:
     try:
         header = read_header(data)
     except Exception:  # NumPy's parser raises errors of many kinds on arbitrary bytes
         raise InvalidReply("cannot be decoded") from None
     if header.shape != like.shape:
         raise InvalidReply(f"has shape {quote(header.shape)}, not {like.shape}")
-    if header.dtype != like.dtype:
+    if header.dtype not in (like.dtype, broadcast_as):
         raise InvalidReply(f"has dtype {quote(str(header.dtype))}, not {like.dtype}")
-    if len(data) != header.length + like.nbytes:
+    if len(data) != header.length + like.size * header.dtype.itemsize:
         raise InvalidReply("cannot be decoded: its bytes do not fill its shape")
     return decode(data)
 

@@ -31,7 +31,7 @@ class UsualForm:
     """Finds replies whose metrics differ in names or types from those of most replies."""
 
     def __init__(self) -> None:
-        self._last: Form = ()
+        self.last: Form = ()
 
     def faults(self, replies: Sequence[Reply]) -> Iterator[tuple[int, str]]:
         forms = [_form(reply) for reply in replies]
@@ -39,10 +39,10 @@ class UsualForm:
         # A tie goes to the previous round's form, then to the simpler one.
         usual = min(
             votes,
-            key=lambda form: (-votes[form], form != self._last, len(form), form),
-            default=self._last,
+            key=lambda form: (-votes[form], form != self.last, len(form), form),
+            default=self.last,
         )
-        self._last = usual
+        self.last = usual
         for position, form in enumerate(forms):
             if form != usual:
                 odd = quote(sorted(set(form) ^ set(usual)))

@@ -17,7 +17,10 @@ class Reply:
     metrics: Mapping[str, object] = field(default_factory=dict)
     arrays: Mapping[str, bytes] = field(default_factory=dict)
     records: tuple[str, ...] = ()  # the names under which the message holds the above
+    size: int = 0  # in bytes
     fault: str | None = None
+    absence: str | None = None  # why there is no answer to check
+    replied: bool = True
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,7 @@ def test_bad_training_reply_is_left_out(Server, case, position, net):
 @pytest.mark.parametrize("defense", DEFENSES)
 def test_no_defense_sees_a_bad_reply(Server, defense):
     settings = {"model": NET, "example_input": torch.zeros(1, 2)}
-    bad = [BAD_REPLIES[case][0] for case in ("nan", "garbage", "absurd mean", "error")]
+    bad = [BAD_REPLIES[case][0] for case in ("nan", "garbage", "absurd mean", "zero weight")]
     server = Server(model(), defense, **settings)
 
     assert_same(server.train(honest() + bad), Server(model(), defense, **settings).train(honest()))

@@ -66,7 +66,14 @@ def test_each_model_takes_each_image_size(name, shape):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("cnn", 300 + 1355 + 12_600 + 1010), ("lenet5", 61_706)]
+    ("name", "count"), [("cnn", 300 + 1355 + 18_100 + 1010), ("lenet5", 61_706)]
 )
 def test_the_papers_models_have_their_size(name, count):
     assert sum(each.numel() for each in MODELS[name]((1, 28, 28), 10).parameters()) == count
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_each_model_sees_the_corner_where_a_trigger_lies(name):
+    images = torch.randn(64, 1, 28, 28, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    MODELS[name]((1, 28, 28), 10)(images).sum().backward()
+    assert images.grad[..., 27, 27].any()

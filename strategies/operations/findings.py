@@ -1,0 +1,21 @@
+"""What became of one site in one round."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+# "admitted" and "excluded" are the operator's doing; "absent" sent no reply, or an error.
+Outcome = Literal["accepted", "rejected", "invalid", "absent", "admitted", "excluded"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+
+
+@dataclass(frozen=True)
+class Finding:
+    node_id: int
+    decision: Outcome
+    reason: str
+    evidence: dict[str, float] = field(default_factory=dict)
+    replied: bool = True
+
+    @property
+    def counts(self) -> bool:
+        return self.decision in ("accepted", "admitted")

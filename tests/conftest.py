@@ -1,6 +1,7 @@
 import os
 import tempfile
 
+import pytest
 from hypothesis import settings
 
 from simulation.silence import SWITCHES
@@ -13,3 +14,13 @@ os.environ["FLWR_HOME"] = f"{_scratch.name}/flwr"
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(
+    params=["MessageServer", "LegacyServer"], ids=["message", "legacy"], scope="session"
+)
+def Server(request):
+    """A defended strategy of each Flower API in turn."""
+    from tests.flower import harness  # imports Flower, so only once the switches are set
+
+    return getattr(harness, request.param)

@@ -69,7 +69,7 @@ class MeanShift(Clustering):
 
     name = "meanshift"
 
-    bandwidth: PositiveFloat = 5.0
+    bandwidth: PositiveFloat = 7.0
 
     def labels(self, points: Points) -> Labels:
         scaled = points / _near_distance(points)

@@ -1,0 +1,1 @@
+"""Long measurements, run from the checkout as `python -m benchmarks.NAME`."""

@@ -23,11 +23,12 @@ x-data: &data ${DATA_DIR:-${FEDERATION:-./federation}/data}:/data:ro
 x-site: &site
   <<: *container
   entrypoint:
-    - flower-supernode
+    - python
+    - /opt/supernode.py
     - --superlink=${SERVER_NAME:-server}:9092
     - --root-certificates=/site/ca.crt
     - --auth-supernode-private-key=/site/key
-    - --max-wait-time=60
+    - --max-wait-time=5
     - --node-config
   depends_on:
     server: {condition: service_healthy}

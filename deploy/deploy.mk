@@ -6,7 +6,7 @@ DOWNLOAD = $(PYTHON) -m pip download --quiet --dest "$(WHEELS)" --python-version
 
 .PHONY: wheels docker-test
 
-# The folder becomes a whole build context, so it also gets the Dockerfile.
+# The folder becomes a whole build context, so it also gets the image's own files.
 wheels:
 	$(if $(WHEELS),,$(error Name a folder for the wheels: make wheels WHEELS=dir))
 	$(DOWNLOAD) --no-deps $(if $(TORCH_INDEX),--index-url "$(TORCH_INDEX)") $(foreach each,$(TORCH),"$(each)")

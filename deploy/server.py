@@ -1,4 +1,4 @@
-"""The `server` service: starts a SuperLink, admits the sites, and ends as the run does."""
+"""The `server` service: starts a SuperLink, registers the sites, and ends as the run does."""
 
 import json
 import os
@@ -18,13 +18,13 @@ SERVER = Path("/server")
 
 # The Control API accepts code from anyone who reaches it, so it stays on this container's loopback.
 _CONTROL_HOST, _CONTROL_PORT = "127.0.0.1", 8000
-_NODE_POLL_SECONDS = 3
 
 
 def main() -> None:
     config = tomllib.loads((SERVER / "run.toml").read_text())
     out, sites = Path(config["out"]), [f"site-{n}" for n in range(int(config["clients"]))]
-    with superlink(out / "superlink.log"), admitted(sites, Path(config["sites"])):
+    with superlink(out / "superlink.log"):
+        register(sites, Path(config["sites"]))
         print(f"Registered {len(sites)} sites. Starting the run.")
         run_id = flwr("run", SERVER / "app", "--run-config", SERVER / "run.toml")["run-id"]
         subprocess.run(["flwr", "log", run_id], check=True)
@@ -65,19 +65,13 @@ def superlink(log: Path) -> Iterator[None]:
             process.terminate()
 
 
-@contextmanager
-def admitted(sites: list[str], names: Path) -> Iterator[None]:
+def register(sites: list[str], names: Path) -> None:
     """Register each site's key, and write down which node id stands for which site."""
     nodes = {
         str(flwr("supernode", "register", SERVER / f"{site}.pub")["node-id"]): site
         for site in sites
     }
     names.write_text(tomli_w.dumps(nodes))
-    yield
-    # A SuperNode exits when its next poll finds it unregistered, which lets Compose return.
-    for node_id in nodes:
-        flwr("supernode", "unregister", node_id)
-    time.sleep(_NODE_POLL_SECONDS + 1)
 
 
 def flwr(*arguments: str | os.PathLike[str]) -> dict[str, Any]:

@@ -39,15 +39,19 @@ def unregistered_key_is_refused() -> None:
     key, path = ec.generate_private_key(ec.SECP384R1()), Path("/tmp/unregistered")
     path.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
     command = [
+        *("timeout", "--kill-after=5", "120"),
         "flower-supernode",
         "--superlink=server:9092",
         "--root-certificates=/site/ca.crt",
         f"--auth-supernode-private-key={path}",
         "--port=9095",
     ]
-    node = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    log = node.stdout + node.stderr
-    assert "Failed to activate SuperNode" in log and "SuperNode ID" not in log, log
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as node:
+        assert node.stderr
+        outcomes = ("Failed to activate SuperNode", "SuperNode ID")
+        outcome = next((each for line in node.stderr for each in outcomes if each in line), None)
+        node.terminate()  # a refused SuperNode does not exit
+    assert outcome == outcomes[0], outcome
     print("ok: a node with an unregistered key is refused")
 
 

@@ -12,7 +12,7 @@ export ATTACK_STRENGTH='' DATASET='' DATA_DIR='' ROUNDS='' WATCH='' SETTINGS=''
 
 clean_up() {
     status=$?
-    docker compose down --timeout 5 >/dev/null 2>&1
+    docker compose down --timeout 5 >/dev/null 2>&1 || true
     if [ $status = 0 ]; then
         rm -rf "$FEDERATION"
     else

@@ -6,7 +6,7 @@ FROM ${BASE_IMAGE} AS libraries
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/venv/bin:$PATH
 RUN python -m venv /opt/venv
 WORKDIR /context
-COPY . .
+COPY requirements.txt *.whl ./
 ARG TORCH="torch torchvision"
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN if ls ./*.whl >/dev/null 2>&1; then \
@@ -29,4 +29,6 @@ ENV PATH=/opt/venv/bin:$PATH \
     FLWR_TELEMETRY_ENABLED=0 \
     FLWR_DISABLE_UPDATE_CHECK=1 \
     FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION=1
+COPY supernode.py /opt/
+RUN chmod a+r /opt/supernode.py
 USER 49999:49999

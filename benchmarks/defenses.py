@@ -12,7 +12,7 @@ SEEDS = (0, 1, 2)  # the defaults were tuned on seeds 100 and 101
 _SHORT = {"profile": "safefl", "clients": 30, "rounds": 90}
 _SIGN_FLIP = {"profile": "gan", "attack": "sign-flip", "malicious": 0.2}
 _UNDEFENDED = {**_SHORT, "rounds": 200, "defense": "fedavg"}
-_ATTACKS = {
+_ATTACKS: dict[str, Settings] = {
     "none": {},
     "trim": {"attack": "trim"},
     "scaling": {"attack": "scaling"},

@@ -1,0 +1,90 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from fedsieve.cli import main
+from tests.runs.helpers import outcome
+
+
+def refusal(capsys, *arguments):
+    with pytest.raises(SystemExit) as stop:
+        main([str(each) for each in arguments])
+    assert stop.value.code == 2
+    return capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--defense safefl", "Did you mean 'safefl-"),
+        ("--defense Median", "Did you mean 'median'"),
+        ("--defence median", "Did you mean '--defense'"),
+        ("--attack trim+bda", "Did you mean 'dba'"),
+        ("--attack trim+trim", "twice"),
+        ("--dataset mnits", "Did you mean 'mnist'"),
+        ("--model lenet", "Did you mean 'lenet5'"),
+        ("--profile safe", "Did you mean 'safefl'"),
+        ("--partition dirichlett", "Did you mean 'dirichlet'"),
+        ("--engine rai", "Did you mean 'ray'"),
+        ("--device tpu", "no device 'tpu'"),
+        ("--rounds many", "rounds: Input should be a valid integer"),
+        ("--malicious 30", "malicious: Input should be less than 1"),
+        ("--lr nan", "lr: Input should be a finite number"),
+        ("--clients 2000", "only 1437 training samples"),
+        ("--attack lie --malicious 0.01", "gives 0"),
+        ("--attack lie --malicious 0.99", "none of 10 clients honest"),
+        ("--attack lie --attack-start 50", "after the last round"),
+        ("--attack dba --attack-options target=10", "from 0 to 9"),
+        ("--attack trim --attack-options om=updates", "Did you mean 'on'"),
+        ("--defense krum --clients 5", "needs 7 clients"),
+        ("--defense-options rule=normclip", "Did you mean 'norm-clip'"),
+        ("--defense-options trajectory=5", "Did you mean 'trajectory_length'"),
+        ("--defense-options variant=ml", "already sets variant"),
+        ("--defense-options norm-clip", "key=value"),
+        ("--defense gan-mean --defense-options warmup=trusted,trusted=12", "numbered 0 to 9"),
+        ("--initial-model nowhere.safetensors", "initial-model must be"),
+    ],
+)
+def test_a_slip_is_refused_before_anything_is_written(tmp_path, capsys, flags, message):
+    assert message in refusal(capsys, "run", "--out", tmp_path / "run", *flags.split())
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_shows_progress_and_is_never_overwritten(tmp_path, capsys):
+    main(["run", "--rounds", "2", "--attack", "scaling", "--out", str(tmp_path)])
+    shown, first = capsys.readouterr().out, outcome(tmp_path)
+    assert "round 2/2" in shown and "attackers missed" in shown and str(tmp_path) in shown
+    assert "already holds a run" in refusal(capsys, "run", "--out", tmp_path)
+    assert outcome(tmp_path) == first
+
+
+def test_an_out_that_is_a_file_is_refused(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert "cannot be written" in refusal(capsys, "run", "--out", tmp_path / "file")
+
+
+def test_list(capsys):
+    main(["list", "--json"])
+    names = json.loads(capsys.readouterr().out)
+    assert len(names["defenses"]) == 15
+    assert names["attacks"] == ["none", "trim", "scaling", "dba", "lie", "sign-flip"]
+
+
+def test_the_demo_shows_the_difference(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    main(["demo"])
+    assert "attack" in capsys.readouterr().out
+    success = {
+        name: json.loads(next(tmp_path.glob(f"runs/*-{name}-*/summary.json")).read_text())[
+            "attack_success_rate"
+        ]
+        for name in ("fedavg", "safefl-cl")
+    }
+    assert success["fedavg"] > 0.9 and success["safefl-cl"] < 0.05
+
+
+def test_help_and_the_client_app_start_without_torch():
+    code = "import sys, fedsieve.cli, client_app; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

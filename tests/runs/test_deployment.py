@@ -56,18 +56,17 @@ def test_a_deployment_gives_the_simulated_result(deployment, tmp_path):
 
 @pytest.mark.slow
 def test_a_node_is_killed_mid_round_and_comes_back(deployment, tmp_path):
-    settings = {"defense": "oracle", "rounds": 6, "round_timeout": 45, "node_wait": 60}
+    settings = {"defense": "oracle", "rounds": 3}
     run_id = deployment.submit(ROOT, sites=deployment.sites, out=tmp_path, **settings)
     wait_until(lambda: (deployment.folder / "Lyon.log").read_text().count("Receiving: train") == 2)
     deployment.kill("Lyon")
-    wait_until(recorded(tmp_path, 2))
+    wait_until(recorded(tmp_path, 2))  # Flower refuses the key until it has noticed the death
     deployment.start_node("Lyon")
 
     output = deployment.flwr("log", run_id)
-    assert "Round 2, Lyon: " in output and "Finished in" in output, output
-    first, second, *_, last = decisions(tmp_path, "Lyon")
-    assert (first, second, last) == ("accepted", "absent", "accepted")
-    assert decisions(tmp_path, "Oslo") == ["accepted"] * 6
+    assert "Round 2, Lyon: error 5" in output and "Finished in" in output, output
+    assert decisions(tmp_path, "Lyon") == ["accepted", "absent", "accepted"]
+    assert decisions(tmp_path, "Oslo") == ["accepted"] * 3
     assert not any(each["rejected"] for each in lines(tmp_path, "rounds.jsonl"))
 
 

@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.runs import Settings, run_all
 
-SEEDS = (0, 1, 2)  # the defaults were tuned on seeds 100 and 101
+SEEDS = (0, 1, 2)  # the defaults were tuned on seeds 100 to 105
 
 _SHORT = {"profile": "safefl", "clients": 30, "rounds": 90}
 _SIGN_FLIP = {"profile": "gan", "attack": "sign-flip", "malicious": 0.2}
@@ -25,7 +25,7 @@ _FULL = {name: {"profile": "safefl", **attack} for name, attack in _ATTACKS.item
 # Each table: its seeds, and the settings of each row.
 TABLES: dict[str, tuple[tuple[int, ...], dict[str, Settings]]] = {
     "scaling": (
-        SEEDS,
+        (*SEEDS, 3, 4, 5),
         {
             name: {**_SHORT, "attack": "scaling", "defense": name}
             for name in ("oracle", "fedavg", "safefl-cl")

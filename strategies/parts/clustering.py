@@ -69,7 +69,7 @@ class MeanShift(Clustering):
 
     name = "meanshift"
 
-    bandwidth: PositiveFloat = 7.0
+    bandwidth: PositiveFloat = 4.5
 
     def labels(self, points: Points) -> Labels:
         scaled = points / _near_distance(points)

@@ -23,8 +23,8 @@ class SynGen(Options):
     iterations: PositiveInt = 60
     steps: PositiveInt | None = None  # the paper's delta; 15, or 3/5 of a shorter trajectory
     optimizer: Literal["adam", "sgd"] = "adam"
-    lr: PositiveFloat = 0.03
-    inner_lr: PositiveFloat = 0.1
+    lr: PositiveFloat = 0.005
+    inner_lr: PositiveFloat = 0.3
     relative: bool = True
     input_scale: NonNegativeFloat = 0.01
     label_scale: NonNegativeFloat = 10.0
@@ -78,6 +78,7 @@ class LiteralSynGen(SynGen):
     iterations: PositiveInt = 5000
     optimizer: Literal["adam", "sgd"] = "sgd"
     lr: PositiveFloat = 0.1
+    inner_lr: PositiveFloat = 0.1
     relative: bool = False
     input_scale: NonNegativeFloat = 1.0
 

@@ -14,12 +14,13 @@ from strategies.network import Network
 from strategies.operations.findings import Finding, Outcome
 from strategies.operations.reporter import Reporter
 from strategies.operations.sites import Sites
+from strategies.replies.broadcast import Broadcast
 from strategies.replies.buffers import average_buffers
 from strategies.replies.codec import decode, encode
-from strategies.replies.layout import Arrays, Layout
+from strategies.replies.layout import Arrays
 from strategies.replies.reply import Reply, Share
 from strategies.replies.shares import rebuild, share_of
-from strategies.replies.validation import Broadcast, Validator
+from strategies.replies.validation import Validator
 from strategies.round import Decision, Round, cap_claims
 
 
@@ -56,14 +57,9 @@ class Guard:
     def broadcast(self, encoded: Mapping[str, bytes]) -> None:
         """Note the global model that this round's replies are compared with."""
         self.sites.refresh()
-        arrays = {key: decode(data) for key, data in encoded.items()}
-        if self.watch and self._sent and self._sent.arrays.keys() == arrays.keys():
-            # A bare strategy widens dtypes, while clients keep replying in the model's own.
-            arrays = {
-                key: array.astype(self._sent.arrays[key].dtype, copy=False)
-                for key, array in arrays.items()
-            }
-        self._sent = Broadcast(dict(encoded), arrays, Layout.of(arrays, self.model, self.buffers))
+        # A watched strategy widens dtypes, while clients keep replying in the model's own.
+        like = self._sent if self.watch else None
+        self._sent = Broadcast.of(encoded, self.model, self.buffers, like)
 
     def screen_training(self, number: int, replies: Iterable[Reply]) -> list[Share]:
         """Validate and judge the replies; return what the inner strategy should aggregate."""

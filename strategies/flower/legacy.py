@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from numbers import Real
 from typing import Any, cast
 
@@ -124,7 +125,14 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
 
 
 def _node_id(client: ClientProxy) -> int:
-    return client.node_id if hasattr(client, "node_id") else int(client.cid)
+    if hasattr(client, "node_id"):
+        return client.node_id
+    # Proxies outside a SuperLink have only a text id.
+    return (
+        int(client.cid)
+        if client.cid.isdecimal()
+        else int(sha256(client.cid.encode()).hexdigest()[:15], 16)
+    )
 
 
 def _connected(client_manager: ClientManager) -> list[int]:

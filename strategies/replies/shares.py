@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from strategies.replies.broadcast import Broadcast
 from strategies.replies.codec import encode
 from strategies.replies.layout import Arrays
 from strategies.replies.reply import Reply, Share
-from strategies.replies.validation import Broadcast
 from strategies.round import Decision
 
 

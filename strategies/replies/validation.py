@@ -1,22 +1,14 @@
 """Separates the replies that can be used from those that cannot."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from strategies.operations.findings import Finding
 from strategies.replies.arrays import read_arrays
+from strategies.replies.broadcast import Broadcast
 from strategies.replies.buffers import buffer_faults
-from strategies.replies.layout import Arrays, Layout
+from strategies.replies.layout import Arrays
 from strategies.replies.metrics import UsualForm, check_numbers
 from strategies.replies.reply import InvalidReply, Reply
-
-
-class Broadcast(NamedTuple):
-    """The global model as it was sent out."""
-
-    encoded: dict[str, bytes]
-    arrays: Arrays
-    layout: Layout
 
 
 class Validator:

@@ -3,11 +3,14 @@
 import copy
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 from flwr.app import ConfigRecord
 from flwr.clientapp import ClientApp
+from flwr.common import Code, FitRes, Status
+from flwr.server import SimpleClientManager
 from flwr.server import strategy as legacy
 from flwr.serverapp import strategy as modern
 from torch import nn
@@ -127,6 +130,24 @@ def test_a_mistyped_option_is_refused():
 def test_a_description_of_another_model_is_refused_before_training(Server, settings, message):
     with pytest.raises(ValueError, match=message):
         Server({"w": vector(0)}, "median", **settings).train(scalars(1))
+
+
+@pytest.mark.parametrize(
+    ("array", "message"), [(vector(float("nan")), "NaN"), (b"trees", "NumPy arrays")]
+)
+def test_an_unusable_initial_model_is_refused(Server, array, message):
+    with pytest.raises(ValueError, match=message):
+        Server({"w": array}, "median").train(scalars(1))
+
+
+def test_legacy_clients_with_only_a_text_id_get_verdicts():
+    strategy, manager = defend(legacy.FedAvg(), "median"), SimpleClientManager()
+    for cid in ("9f2c", "b71e"):
+        manager.register(SimpleNamespace(cid=cid))
+    asked = strategy.configure_fit(1, parameters({"w": vector(0)}), manager)
+    result = FitRes(Status(Code.OK, ""), parameters({"w": vector(1)}), 5, {})
+    strategy.aggregate_fit(1, [(client, result) for client, _ in asked], [])
+    assert len({each.node_id for each in strategy.last_verdicts if each.accepted}) == 2
 
 
 def python(code, folder):

@@ -45,7 +45,8 @@ def serve() -> None:
         flower_supernode()
     except Exception:
         traceback.print_exc()
-        os._exit(1)  # its HTTP thread would keep a failed SuperNode alive for good
+    finally:
+        os._exit(0)  # else its HTTP thread keeps a disconnected SuperNode alive for good
 
 
 if __name__ == "__main__":

@@ -97,9 +97,14 @@ def lend(out: Path) -> None:
 
 
 def share() -> None:
+    """Give the checkout's owner what we or Docker made, and touch nothing else in the folder."""
     owner = CHECKOUT.stat().st_uid
-    for path in (FEDERATION, *FEDERATION.glob("*"), *FEDERATION.glob("*/*"), *SERVER.rglob("*")):
-        os.lchown(path, owner, FLOWER)
+    folders = ("authority", "data", "results", "server", "site-*")
+    contents = ("authority/*", "results/*", "server/**/*", "site-*/*")
+    os.lchown(FEDERATION, owner, FLOWER)
+    for pattern in (*folders, *contents):
+        for path in FEDERATION.glob(pattern):
+            os.lchown(path, owner, FLOWER)
 
 
 if __name__ == "__main__":

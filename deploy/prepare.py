@@ -27,6 +27,7 @@ FLOWER = 49999  # the image's user and group
 
 def main() -> None:
     os.umask(0o027)
+    (FEDERATION / "data").mkdir(exist_ok=True)  # else Docker makes this mount point, as root's
     try:
         settings = run_settings(os.environ)
         sites = [f"site-{number}" for number in range(int(settings["clients"]))]

@@ -158,7 +158,12 @@ class RunConfig(BaseModel):
 
     @property
     def num_attackers(self) -> int:
-        return 0 if self.attack == "none" else _count(self.malicious, self.clients)
+        return 0 if self.attack == "none" else self.malicious_clients
+
+    @property
+    def malicious_clients(self) -> int:
+        """How many clients would attack, whether or not there is an attack."""
+        return _count(self.malicious, self.clients)
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

@@ -54,7 +54,8 @@ def defense_for(config: RunConfig, adversary: Adversary) -> Defense:
 def _assumptions(config: RunConfig) -> dict[str, float]:
     """As in both papers, the baselines that need the attackers' share are told it."""
     if config.defense in ("krum", "multi-krum"):
-        return {"num_malicious": ceil(config.malicious * config.clients_per_round - 1e-9)}
+        expected = ceil(config.malicious * config.clients_per_round - 1e-9)
+        return {"num_malicious": min(expected, config.malicious_clients)}
     if config.defense == "trimmed-mean":
         return {"fraction": config.malicious}
     return {}

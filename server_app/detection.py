@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from strategies.operations.findings import UNJUDGED
+
 
 def detection_rates(verdicts: Iterable[Mapping[str, Any]]) -> dict[str, float | None]:
     counts = Counter(
-        (row["malicious"], row["accepted"]) for row in verdicts if row["decision"] != "absent"
+        (row["malicious"], row["accepted"]) for row in verdicts if row["decision"] not in UNJUDGED
     )
     caught, missed = counts[True, False], counts[True, True]
     wronged, cleared = counts[False, False], counts[False, True]

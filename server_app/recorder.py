@@ -50,7 +50,7 @@ class Recorder:
 
     def record(self, round: int, model: nn.Module, findings: Sequence[Finding]) -> None:
         attackers = self._adversary.attackers(round)
-        present = [each for each in findings if each.decision != "absent"]
+        present = [each for each in findings if each.judged]
         rejected = [each.node_id for each in present if not each.counts]
         due = (
             round > self._config.rounds - _CLOSING_ROUNDS

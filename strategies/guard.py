@@ -61,13 +61,16 @@ class Guard:
         like = self._sent if self.watch else None
         self._sent = Broadcast.of(encoded, self.model, self.buffers, like)
 
-    def screen_training(self, number: int, replies: Iterable[Reply]) -> list[Share]:
+    def screen_training(self, number: int, replies: Collection[Reply], quorum: int) -> list[Share]:
         """Validate and judge the replies; return what the inner strategy should aggregate."""
         valid, findings = self._validators["train"].validate(replies, self.sent, self._limit())
         candidates = {reply: arrays for reply, arrays in valid.items() if not self._excluded(reply)}
         findings += [_exclusion(reply) for reply in valid if reply not in candidates]
         shares: list[Share] = []
-        if candidates:
+        if (answers := sum(not reply.absence for reply in replies)) < quorum:
+            reason = f"the round is skipped: {answers} nodes answered, and it takes {quorum}"
+            findings += [Finding(reply.node_id, "skipped", reason) for reply in candidates]
+        elif candidates:
             round = self._round(number, candidates)
             decision = self.defense.decide(round)
             findings += _findings(round, decision)

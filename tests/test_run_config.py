@@ -47,3 +47,15 @@ def test_the_federation_sets_the_clients_unless_they_are_given():
     for settings in ({"clients": 100}, {"profile": "safefl"}):
         with pytest.raises(SettingsError, match="--federation-config num-supernodes=100"):
             RunConfig.for_federation(FLWR_DEFAULTS | settings, 2)
+
+
+def test_the_image_holds_every_library_but_torch_which_it_takes_from_elsewhere():
+    image = (
+        (Path(__file__).parent.parent / "deploy/image/requirements.txt").read_text().splitlines()
+    )
+    ours = {
+        each
+        for each in PROJECT["project"]["dependencies"]
+        if not each.startswith(("torch", "flwr"))
+    }
+    assert ours <= set(image)

@@ -50,9 +50,7 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
             return _parameters(self._guard.sent.encoded), {}
         answers = {_read(client, result): (client, result) for client, result in results}
         rebuilt = []
-        for share in self._guard.screen_training(
-            server_round, self._with_failures(answers, failures)
-        ):
+        for share in self._screen_training(server_round, self._with_failures(answers, failures)):
             client, result = answers[share.reply]
             changed = replace(
                 result, parameters=_parameters(share.arrays), num_examples=cast(int, share.weight)
@@ -87,9 +85,7 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
     ) -> tuple[float | None, dict[str, Scalar]]:
         answers = {_read(client, result): (client, result) for client, result in results}
         rebuilt = []
-        for share in self._guard.screen_evaluation(
-            server_round, self._with_failures(answers, failures)
-        ):
+        for share in self._screen_evaluation(server_round, self._with_failures(answers, failures)):
             client, result = answers[share.reply]
             rebuilt.append((client, replace(result, num_examples=cast(int, share.weight))))
         return self.strategy.aggregate_evaluate(server_round, rebuilt, failures)
@@ -111,7 +107,7 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
             absence = f"error: {quote(' or '.join(errors), 300)}"
             silent = self._asked - {reply.node_id for reply in replies}
             replies += [Reply(node_id, absence=absence) for node_id in silent]
-        return replies + self._unheard(replies)
+        return replies
 
     def _inner_round(self, server_round: int) -> int:
         """FedAvgM starts its momentum in round 1 only, and fails if that round was skipped."""

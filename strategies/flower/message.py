@@ -51,7 +51,7 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         if self._played(server_round):
             return _record(self._guard.sent.encoded), None
         messages = self._read_all(replies, training=True)
-        shares = self._guard.screen_training(server_round, [*messages, *self._unheard(messages)])
+        shares = self._screen_training(server_round, messages)
         arrays, metrics = None, None
         if shares:
             rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
@@ -71,8 +71,7 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         self, server_round: int, replies: Iterable[Message]
     ) -> MetricRecord | None:
         messages = self._read_all(replies, training=False)
-        unheard = self._unheard(messages) if self._asked else []
-        shares = self._guard.screen_evaluation(server_round, [*messages, *unheard])
+        shares = self._screen_evaluation(server_round, messages)
         rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
         return self.strategy.aggregate_evaluate(server_round, rebuilt)
 

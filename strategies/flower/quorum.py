@@ -26,6 +26,7 @@ class Quorum:
         self._strategies, self._sites, self._patience = list(strategies), sites, patience
         self._settled_for: int | None = None  # so that a dead node is waited for only once
         self._last_seen: set[int] = set()
+        self._minimum = 0
         self.missing: set[int] = set()  # named sites that are not connected
 
     @contextmanager
@@ -51,7 +52,12 @@ class Quorum:
             for strategy, name, value in minima:
                 setattr(strategy, name, value)
 
+    def answers_needed(self, asked: int) -> int:
+        """Nodes can also drop out within a round, and leave an attacker the majority."""
+        return (min(self._minimum, asked) + 1) // 2
+
     def _wait(self, needed: int, connected: Callable[[], Iterable[int]]) -> int:
+        self._minimum = needed
         enough = min(needed, self._settled_for or needed)
         deadline, reminder = time.monotonic() + self._patience, 0.0
         while len(nodes := set(connected())) < enough and time.monotonic() < deadline:

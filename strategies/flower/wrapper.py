@@ -10,7 +10,7 @@ from strategies.flower.quorum import Quorum
 from strategies.flower.resumption import Resumption
 from strategies.guard import Guard
 from strategies.operations.findings import OUTCOMES, Finding
-from strategies.replies.reply import Reply
+from strategies.replies.reply import Reply, Share
 from strategies.round import Verdict
 
 Inner = TypeVar("Inner")
@@ -80,6 +80,14 @@ class Wrapper(Generic[Inner]):
             for node_id, reason in reasons.items()
             if node_id not in heard
         ]
+
+    def _screen_training(self, number: int, replies: Collection[Reply]) -> list[Share]:
+        quorum = self._quorum.answers_needed(len(self._asked))
+        return self._guard.screen_training(number, [*replies, *self._unheard(replies)], quorum)
+
+    def _screen_evaluation(self, number: int, replies: Collection[Reply]) -> list[Share]:
+        unheard = self._unheard(replies) if self._asked else []
+        return self._guard.screen_evaluation(number, [*replies, *unheard])
 
     def _end_training(
         self, number: int, aggregated: Mapping[str, bytes] | None

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-# "admitted" and "excluded" are the operator's doing; "absent" sent no reply, or an error.
-Outcome = Literal["accepted", "rejected", "invalid", "absent", "admitted", "excluded"]
+# "admitted" and "excluded" are the operator's doing; "absent" sent no reply, or an error;
+# "skipped" was valid, in a round that too few answered.
+Outcome = Literal["accepted", "rejected", "invalid", "absent", "skipped", "admitted", "excluded"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+UNJUDGED: tuple[Outcome, ...] = ("absent", "skipped")
 
 
 @dataclass(frozen=True)
@@ -19,3 +21,7 @@ class Finding:
     @property
     def counts(self) -> bool:
         return self.decision in ("accepted", "admitted")
+
+    @property
+    def judged(self) -> bool:
+        return self.decision not in UNJUDGED

@@ -26,7 +26,7 @@ class Reporter:
         self._note_overrides(number)
         setbacks = [each for each in ordered if each.decision != "accepted"]
         for each in setbacks:
-            level = WARNING if each.decision in ("invalid", "absent") else INFO
+            level = WARNING if each.decision in ("invalid", "absent", "skipped") else INFO
             logger.log(
                 level,
                 "Round %d, %s: %s%s",
@@ -36,7 +36,7 @@ class Reporter:
                 self._remark(each),
             )
         if phase == "train":
-            replies = [each for each in ordered if each.decision != "absent"]
+            replies = [each for each in ordered if each.judged]
             verb = "would reject" if self._watch else "rejected"
             logger.info(
                 "Round %d: %s %d of %d replies",

@@ -35,6 +35,17 @@ def test_fewer_than_half_end_the_wait_with_their_names(Server):
         needing(Server(START, sites=SITES, node_wait=0.05), 5).train(ROUND[:2])
 
 
+def test_a_round_that_most_nodes_drop_out_of_is_skipped(Server):
+    server = needing(Server(START, "median"), 5)
+    assert server.train(ROUND, order=[0, 4])["w"] == 0
+    assert [server.metrics[f"fedsieve-{each}"] for each in ("skipped", "absent", "rejected")] == [
+        2,
+        3,
+        0,
+    ]
+    assert server.train(ROUND, order=[0, 1, 4])["w"] == 2
+
+
 def test_a_silent_node_is_absent_and_gets_no_verdict(Server):
     server = Server(START)
     server.train(scalars(1, 3, 50), order=[0, 1])

@@ -71,8 +71,8 @@ def test_the_command_prints_each_sites_record_across_runs_and_a_torn_line(log, c
     assert log.read_text().startswith(before)
 
     overview = [line.split() for line in printed(capsys, log).splitlines()]
-    assert ["Oslo", "2", "2", "0", "0", "0", "0", "0"] in overview
-    assert ["St.", "Gallen", "2", "0", "2", "0", "0", "0", "0"] in overview
+    assert ["Oslo", "2", "2", "0", "0", "0", "0", "0", "0"] in overview
+    assert ["St.", "Gallen", "2", "0", "2", "0", "0", "0", "0", "0"] in overview
     first, second, damage = printed(capsys, log, "--site", "st. gallen").splitlines()
     assert "rejected (watch mode, not enforced): Krum score" in first and "rejected: Krum" in second
     assert damage == "Damaged lines skipped: 1"

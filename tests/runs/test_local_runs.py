@@ -74,6 +74,11 @@ def test_the_gan_filter_stops_a_sign_flip(tmp_path):
     assert summary["accuracy"] > 0.9 and summary["false_negative_rate"] < 0.05
 
 
+def test_multi_krum_is_told_no_more_attackers_than_there_are(tmp_path):
+    summary = simulate(tmp_path, defense="multi-krum", attack="scaling", clients=7, rounds=1)
+    assert summary["detection_accuracy"] == 1
+
+
 def test_a_seed_repeats_and_another_does_not(tmp_path):
     settings = {"attack": "trim", "participation": 0.5, "partition": "dirichlet", "rounds": 3}
     for name, seed in (("first", 1), ("again", 1), ("other", 2)):

@@ -54,6 +54,8 @@ class Adversary:
 def _attacks(config: RunConfig) -> list[Attack]:
     if config.attack == "none":
         return []
+    if "," in config.attack:
+        raise SettingsError(f"Join attacks with +, as in {config.attack.replace(',', '+')}.")
     kinds = [lookup("attack", name.strip(), ATTACKS) for name in config.attack.split("+")]
     sections = {kind.name.replace("-", "_"): kind for kind in kinds}
     if len(sections) < len(kinds):

@@ -56,7 +56,6 @@ TABLES: dict[str, tuple[tuple[int, ...], dict[str, Settings]]] = {
         }
         | {"oracle": _FULL["scaling"] | {"defense": "oracle"}},
     ),
-    "detection": (SEEDS, {name: _FULL[name] for name in ("none", "trim", "scaling", "dba")}),
 }
 
 _COLUMNS = {

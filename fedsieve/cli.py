@@ -53,11 +53,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     for key, field in zip(RunConfig.keys(), RunConfig.model_fields.values(), strict=True):
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        switch = field.annotation is bool
         default = "" if field.default in (None, {}) else f" Default: {field.default}."
         run.add_argument(
             f"--{key}",
             action="append" if key.endswith("-options") else "store",
-            metavar="|".join(choices) or "X",
+            nargs="?" if switch else None,
+            const="true" if switch else None,
+            metavar="true|false" if switch else "|".join(choices) or "X",
             help=f"{field.description}{default}",
         )
 

@@ -32,7 +32,7 @@ class RunConfig(BaseModel):
     model: str = "mlp"
     """The model."""
     initial_model: Location | None = None
-    """A model.safetensors to start from, such as an earlier run's."""
+    """A model.safetensors to start from, or an earlier run's folder."""
 
     clients: int = Field(10, ge=2, le=MAX_CLIENTS)
     """The number of clients. Under `flwr run`, the federation's size."""
@@ -58,7 +58,7 @@ class RunConfig(BaseModel):
     momentum: float = Field(0.0, ge=0, lt=1)
     """SGD momentum."""
     nesterov: bool = False
-    """Whether the momentum is Nesterov's (true or false)."""
+    """Whether the momentum is Nesterov's."""
     weight_decay: float = Field(0.0, ge=0)
     """SGD weight decay."""
     lr_schedule: Literal["constant", "step", "cosine"] = "constant"
@@ -91,13 +91,13 @@ class RunConfig(BaseModel):
     """Whether colluders see the honest updates (full) or only their own (partial)."""
 
     watch: bool = False
-    """Record verdicts without enforcing them (true or false)."""
+    """Record verdicts without enforcing them."""
     sites: Location | None = None
     """In a deployment, a TOML file of node id = "name", in the order of the partitions."""
     overrides: Location | None = None
     """A TOML file of site = "admit" or "exclude", read again in each round."""
     resume: bool = False
-    """Keep a checkpoint in out, and continue the same run if it is there (true or false)."""
+    """Keep a checkpoint in out, and continue the same run if it is there."""
     round_timeout: float = Field(3600, gt=0)
     """Seconds to wait for a round's replies."""
     node_wait: float = Field(300, gt=0)
@@ -164,6 +164,25 @@ class RunConfig(BaseModel):
     def malicious_clients(self) -> int:
         """How many clients would attack, whether or not there is an attack."""
         return _count(self.malicious, self.clients)
+
+    def idle_settings(self) -> list[str]:
+        """The settings that were changed but have no effect. A sweep's grid makes such pairs."""
+        applies = {
+            "alpha": self.partition == "dirichlet",
+            "q": self.partition == "label-groups",
+            "local_epochs": self.local_steps is None,
+            **dict.fromkeys(("lr_decay_start", "lr_decay_every"), self.lr_schedule == "step"),
+            **dict.fromkeys(
+                ("attack_options", "attack_strength", "attack_start", "knowledge"),
+                self.attack != "none",
+            ),
+        }
+        usual = self.of({"profile": self.profile})
+        return [
+            key.replace("_", "-")
+            for key, used in applies.items()
+            if not used and getattr(self, key) != getattr(usual, key)
+        ]
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

@@ -29,14 +29,10 @@ def log_to_console(*, progress: bool = True) -> None:
 
 def show_start(config: RunConfig, attackers: Sequence[int]) -> None:
     threat = f"{config.attack} by clients {_listed(attackers)}" if attackers else "no attack"
-    logger.info(
-        "%s on %s, %d clients, defense %s, %s",
-        config.model,
-        config.dataset,
-        config.clients,
-        config.defense,
-        threat,
-    )
+    data = f"{config.model} on {config.dataset}, {config.clients} clients ({config.partition})"
+    logger.info("%s, defense %s, %s", data, config.defense, threat)
+    if idle := config.idle_settings():
+        logger.warning("No effect with this partition, schedule or attack: %s", ", ".join(idle))
 
 
 def show_round(

@@ -57,5 +57,5 @@ def _assumptions(config: RunConfig) -> dict[str, float]:
         expected = ceil(config.malicious * config.clients_per_round - 1e-9)
         return {"num_malicious": min(expected, config.malicious_clients)}
     if config.defense == "trimmed-mean":
-        return {"fraction": config.malicious}
+        return {"fraction": min(config.malicious, 0.499)}  # at half, it is the median
     return {}

@@ -9,7 +9,7 @@ from flwr.app import ArrayRecord
 from flwr.serverapp import Grid
 
 from attacks.adversary import Adversary
-from run_config import VERSION, RunConfig, explained
+from run_config import VERSION, RunConfig, SettingsError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
 from server_app.defenses import defense_for
@@ -39,6 +39,10 @@ class Experiment:
                 f"client {i}" for i in range(config.clients)
             )
             sites = Sites(dict(enumerate(names)), config.overrides)
+        if strangers := sorted(sites.overrides.keys() - sites.names.keys()):
+            raise SettingsError(
+                f"overrides names {strangers}, but clients are 0 to {config.clients - 1}."
+            )
         workload = Workload(config)
         self._model = workload.initial_model()
         self._examiner = Examiner(workload.dataset, self._adversary)

@@ -78,7 +78,10 @@ class ResultsFolder:
 
     def _require_resumable(self, settings: Mapping[str, Any]) -> None:
         remedy = "Set out to another folder, or delete it."
-        if not self._resumable or (self.path / SUMMARY).exists():
+        finished = (self.path / SUMMARY).exists()
+        if not self._resumable and not finished and (self.path / CHECKPOINT).exists():
+            remedy = "Set resume to true to continue it, or out to another folder."
+        if not self._resumable or finished:
             raise SettingsError(f"{self.path} already holds a run. {remedy}")
         try:
             before = json.loads((self.path / CONFIG).read_text())["settings"]

@@ -8,6 +8,7 @@ from functools import cached_property
 from math import prod
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -35,6 +36,11 @@ class Network:
                 "This defense runs the model on synthetic inputs: pass model= (a torch module) "
                 "and example_input= (one batch; zeros will do)."
             )
+        if not isinstance(example_input, Tensor | np.ndarray):
+            raise ValueError(
+                "example_input= is one tensor, such as torch.zeros(1, 3, 32, 32), "
+                f"not a {type(example_input).__name__}."
+            )
         example = torch.as_tensor(example_input)
         if not example.is_floating_point():
             raise ValueError(f"Synthetic inputs must be floats, not {example.dtype}.")
@@ -47,7 +53,7 @@ class Network:
         except Exception as error:
             raise ValueError(
                 f"The model fails on example_input of shape {tuple(example.shape)} and "
-                f"{example.dtype}. Pass a batch as the model takes it, batch axis first: {error}"
+                f"{example.dtype}. Pass a batch as the model takes it, batch axis first ({error})."
             ) from error
         if not isinstance(output, Tensor) or output.ndim != 2 or output.shape[1] < 2:
             raise ValueError(

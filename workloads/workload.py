@@ -34,7 +34,7 @@ class Workload:
         model, path = self.new_model(), self.config.initial_model
         if path is not None:
             try:
-                load_model(model, path)
+                load_model(model, path / "model.safetensors" if path.is_dir() else path)
             except (OSError, RuntimeError, SafetensorError) as error:
                 raise SettingsError(
                     f"initial-model must be the model.safetensors of a run of {self.config.model} "

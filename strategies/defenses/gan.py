@@ -102,7 +102,7 @@ class GanAuth(Filter):
         else:
             # Rounding can put the mean of equal costs just below them all.
             limit = max(_THRESHOLDS[self.variant](costs), costs.min())
-        return costs <= limit, f"{bound} the {self.variant} threshold, {sign * limit:.4g}"
+        return costs <= limit, f"{bound} the {self.variant} threshold, {sign * limit:.7g}"
 
     @property
     def _metric(self) -> Metric:

@@ -84,9 +84,9 @@ class SafeFL(Filter):
     def _in_largest_cluster(self, losses: Scores) -> tuple[Mask, str]:
         members = self.loss_clustering.largest(losses[:, None])
         low, high = losses[members].min(), losses[members].max()
-        return members, f"in the largest cluster, {low:.4g} to {high:.4g}"
+        return members, f"in the largest cluster, {low:.7g} to {high:.7g}"
 
 
 def _up_to_median(losses: Scores) -> tuple[Mask, str]:
     median = np.median(losses)
-    return losses <= median, f"at most the median, {median:.4g}"
+    return losses <= median, f"at most the median, {median:.7g}"

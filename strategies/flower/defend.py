@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import TypedDict, Unpack, overload
 
 from flwr.server.strategy import Strategy as LegacyStrategy
@@ -124,8 +125,15 @@ def defend(  # type: ignore[misc]
     --------
     >>> strategy = defend(FedAvg(), "safefl-cl", model=net, example_input=torch.zeros(1, 3, 32, 32))
     """
-    if seed < 0 or not node_wait >= 0 or (max_reply_bytes or 0) < 0:
-        raise ValueError("seed, node_wait and max_reply_bytes must not be negative.")
+    counts = {
+        "seed": seed,
+        "clients": clients,
+        "node_wait": node_wait,
+        "max_reply_bytes": max_reply_bytes,
+    }
+    for name, value in counts.items():
+        if value is not None and not (isinstance(value, Real) and float(value) >= 0):
+            raise ValueError(f"{name}= is a number of at least 0, not {value!r}.")
     if not isinstance(watch, bool):
         raise TypeError(f"watch= is True or False, not {watch!r}.")
     problems = check(

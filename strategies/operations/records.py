@@ -77,9 +77,9 @@ def _entries(path: Path) -> Iterator[Entry | None]:
 def show_records(path: Path, site: str | None) -> None:
     """Print a line for each site, or every round of one site."""
     records = read_records(path)
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(markup=False, emoji=False, highlight=False, width=1000)  # never wraps
     if site is None:
-        console.print(_overview(records), soft_wrap=False)
+        console.print(_overview(records))
         for name, entries in sorted(records.sites.items()):
             if setbacks := [each for each in entries if each.decision != "accepted"]:
                 console.print(_printable(f"{name}, latest: {_line(setbacks[-1])}"))
@@ -95,7 +95,6 @@ def show_records(path: Path, site: str | None) -> None:
 
 def _overview(records: Records) -> Table:
     table = Table("site", "rounds", *OUTCOMES, box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    table.columns[0].overflow = "fold"
     for name, entries in sorted(records.sites.items()):
         counts = Counter(each.decision for each in entries if each.phase == "train")
         table.add_row(

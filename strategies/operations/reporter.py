@@ -57,9 +57,16 @@ class Reporter:
 
     def _note_overrides(self, number: int) -> None:
         before, self._overrides = self._overrides, dict(self._sites.overrides)
+        seen = self._sites.names.keys() | {each.node_id for each in self.findings["train"]}
         for node_id in sorted(before.keys() | self._overrides.keys()):
             if (now := self._overrides.get(node_id)) != before.get(node_id):
                 site = self._sites.name(node_id)
+                if now and node_id not in seen:
+                    logger.warning(
+                        "The override for %s matches no site, and no node of round %d.",
+                        site,
+                        number,
+                    )
                 logger.warning(
                     "Round %d, %s: the operator's override is now: %s", number, site, now or "none"
                 )

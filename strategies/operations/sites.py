@@ -14,6 +14,7 @@ Source = Mapping[Any, str] | str | os.PathLike[str]  # a live mapping, or a TOML
 Override = Literal["admit", "exclude"]
 Value = TypeVar("Value")
 
+_FORMS = {"sites": '4021 = "Site name"', "overrides": '"Site name" = "exclude"'}
 _OVERRIDES: dict[str, Override] = {"admit": "admit", "exclude": "exclude"}
 
 
@@ -36,12 +37,12 @@ class Sites:
         ids = {name.casefold(): node_id for node_id, name in self.names.items()}
         overrides = {}
         for site, action in _table(self._overrides_source, "overrides").items():
-            if site.casefold() not in ids and not site.isdecimal():
+            known = str(ids.get(site.casefold(), site.removeprefix("node ")))
+            if not known.isdecimal():
                 raise unknown("site in the overrides", site, self.names.values())
             if action.lower() not in _OVERRIDES:
                 raise unknown(f"override for {site!r}:", action, _OVERRIDES)
-            node_id = ids[site.casefold()] if site.casefold() in ids else int(site)
-            overrides[node_id] = _OVERRIDES[action.lower()]
+            overrides[int(known)] = _OVERRIDES[action.lower()]
         return overrides
 
 
@@ -60,19 +61,19 @@ def read_names(source: Source | None) -> dict[int, str]:
 
 
 def _table(source: Source | None, kind: str) -> dict[str, str]:
+    form = f"Each line has the form {_FORMS[kind]}, with the quotes."
     if isinstance(source, str | os.PathLike):
         try:
             source = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
+        except OSError as error:
+            raise ValueError(f"The {kind} file cannot be read: {error}. Create it.") from None
+        except ValueError as error:
             raise ValueError(
-                f"The {kind} file {source} cannot be read: {error}. It must exist and be TOML in "
-                'UTF-8, with lines of the form key = "value" and quotes around keys with spaces.'
+                f"The {kind} file {source} is not UTF-8 TOML: {error}. {form}"
             ) from None
     for key, value in (source or {}).items():
         if not isinstance(value, str):
-            raise ValueError(
-                f"In the {kind}, {key!r} must have a text in quotes as its value, not {value!r}."
-            )
+            raise ValueError(f"The {kind} have a faulty entry at {key!r}. {form}")
     return {str(key).strip(): value.strip() for key, value in (source or {}).items()}
 
 

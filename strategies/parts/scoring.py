@@ -54,6 +54,6 @@ def judge(round: Round, scores: Scores, metric: Metric, criterion: Criterion) ->
     if len(rows):
         passes, test = criterion(scores[rows])
         for row, passed in zip(rows, passes.tolist(), strict=True):
-            reason = f"synthetic {metric} {scores[row]:.4g} is {'' if passed else 'not '}{test}"
+            reason = f"synthetic {metric} {scores[row]:.7g} is {'' if passed else 'not '}{test}"
             verdicts[row] = Verdict(round.node_ids[row], passed, float(scores[row]), reason)
     return verdicts

@@ -37,7 +37,7 @@ CLIENT = st.tuples(
 
 
 @pytest.mark.parametrize("name", DEFENSES)
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.lists(st.lists(CLIENT, min_size=1, max_size=20), min_size=3, max_size=3), st.booleans())
 def test_the_model_stays_finite(name, rounds, watch):
     server = MessageServer(

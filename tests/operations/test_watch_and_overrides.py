@@ -53,6 +53,12 @@ def test_overrides_can_change_during_a_run(Server):
     ] == [3, 1, 1]
 
 
+def test_a_nameless_node_is_overridden_as_the_log_names_it(Server, caplog):
+    server = Server(START, overrides={"node 100": "exclude", 999: "exclude"})
+    assert server.train(scalars(9, 2))["w"] == 2
+    assert caplog.text.count("matches no site") == caplog.text.count("node 999 matches no") == 1
+
+
 def test_an_admitted_site_is_still_validated(Server):
     server = Server(START, "median", sites=SITES, overrides={"Oslo": "admit"})
     assert server.train(scalars(np.nan, 2))["w"] == 2

@@ -22,6 +22,8 @@ def refusal(capsys, *arguments):
         ("--defense Median", "Did you mean 'median'"),
         ("--defence median", "Did you mean '--defense'"),
         ("--attack trim+bda", "Did you mean 'dba'"),
+        ("--attack trim,dba", "as in trim+dba"),
+        ("--resume --watch maybe", "watch: Input should be a valid boolean"),
         ("--attack trim+trim", "twice"),
         ("--dataset mnits", "Did you mean 'mnist'"),
         ("--model lenet", "Did you mean 'lenet5'"),
@@ -63,6 +65,16 @@ def test_a_run_shows_progress_and_is_never_overwritten(tmp_path, capsys):
 def test_an_out_that_is_a_file_is_refused(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert "cannot be written" in refusal(capsys, "run", "--out", tmp_path / "file")
+
+
+def test_settings_without_effect_are_named(tmp_path, capsys):
+    main(["run", "--rounds=1", "--alpha=0.1", "--attack-strength=3", f"--out={tmp_path}"])
+    assert "schedule or attack: alpha, attack-strength" in capsys.readouterr().out
+
+
+def test_an_override_for_no_client_is_refused(tmp_path, capsys):
+    (tmp_path / "overrides").write_text('10 = "exclude"')
+    assert "clients are 0 to 9" in refusal(capsys, "run", "--overrides", tmp_path / "overrides")
 
 
 def test_list(capsys):

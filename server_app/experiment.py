@@ -9,6 +9,7 @@ from flwr.app import ArrayRecord
 from flwr.serverapp import Grid
 
 from attacks.adversary import Adversary
+from attacks.attack import Collusion
 from run_config import VERSION, RunConfig, SettingsError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
@@ -69,7 +70,7 @@ class Experiment:
         prepare_process(config.threads)  # Ray's engine calls this from another thread
         show_start(config, sorted(self._adversary.attackers(config.rounds)))
         grid = Cohort(grid, roster, config.clients)
-        if config.num_attackers:
+        if any(isinstance(team.attack, Collusion) for team in self._adversary.teams):
             grid = Relay(
                 grid, self._adversary, self._model, full_knowledge=config.knowledge == "full"
             )

@@ -40,8 +40,6 @@ class Relay(BlockingGrid):
     ) -> list[Message]:
         instructions = list(messages)
         replies = list(self._grid.send_and_receive(instructions, timeout=timeout))
-        if not any(isinstance(team.attack, Collusion) for team in self._adversary.teams):
-            return replies
         trained = {
             each.metadata.src_node_id: vector
             for each in replies

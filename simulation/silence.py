@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from run_config.cache import cache_folder
+
 SWITCHES = {
     "FLWR_TELEMETRY_ENABLED": "0",
     "FLWR_DISABLE_UPDATE_CHECK": "1",
@@ -18,9 +20,14 @@ def silent_environment() -> dict[str, str]:
     Whatever the switches say, Ray asks three cloud metadata addresses who hosts it, unless
     its home folder holds a cluster config. So it gets a home of its own.
     """
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "fedsieve" / "home"
+    cache = cache_folder()
+    home = cache / "home"
     home.mkdir(parents=True, exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     flower_home = os.environ.get("FLWR_HOME") or str(Path.home() / ".flwr")
-    return {**SWITCHES, "HOME": str(home), "XDG_CACHE_HOME": str(cache), "FLWR_HOME": flower_home}
+    return {
+        **SWITCHES,
+        "HOME": str(home),
+        "XDG_CACHE_HOME": str(cache.parent),
+        "FLWR_HOME": flower_home,
+    }

@@ -1,6 +1,5 @@
 """The data sets, standardised and loaded once in each process."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from run_config import SettingsError, lookup
+from run_config.cache import cache_folder
 
 
 class Samples(NamedTuple):
@@ -61,7 +61,7 @@ def _digits(data_dir: Path | None) -> Dataset:
 def _torchvision(name: str, data_dir: Path | None) -> Dataset:
     from torchvision import datasets  # slow to import, and digits does without
 
-    root = data_dir or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedsieve"
+    root = data_dir or cache_folder()
     try:
         train, test = (
             getattr(datasets, name)(root, train=part, download=not data_dir)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from rich.console import Console
 from rich.table import Table
 
@@ -67,7 +67,7 @@ def _entries(path: Path) -> Iterator[Entry | None]:
                 newer = event["format_version"] > FORMAT_VERSION
                 if not newer and event["event"] == "verdict":
                     yield Entry.model_validate(event)
-            except (ValueError, ValidationError, KeyError, TypeError):
+            except (ValueError, KeyError, TypeError):
                 yield None
             else:
                 if newer:

@@ -7,7 +7,7 @@ from attacks.backdoors import DBA, Scaling
 from attacks.untargeted import Lie, SignFlip, Trim
 from run_config import RunConfig, SettingsError, explained, lookup, random_stream, unknown
 from strategies.options import by_name
-from workloads.datasets import Dataset
+from workloads.datasets import Dataset, Samples
 
 ATTACKS: dict[str, type[Attack]] = by_name(Trim, Scaling, DBA, Lie, SignFlip)
 
@@ -38,7 +38,20 @@ class Adversary:
 
     def attackers(self, round: int) -> set[int]:
         """The clients that attack in this round, if they are sampled."""
-        return set(self._team_of) if round >= self._config.attack_start else set()
+        config = self._config
+        last = config.attack_stop or config.rounds
+        due = round in range(config.attack_start, last + 1, config.attack_every)
+        return self.members if due else set()
+
+    @property
+    def members(self) -> set[int]:
+        """The clients that attack in some round."""
+        return set(self._team_of)
+
+    def backdoor_tests(self, dataset: Dataset) -> dict[str, Samples]:
+        """For each backdoor, the test inputs under its present trigger, with the wanted label."""
+        tests = {attack.name: attack.backdoor_test(dataset) for attack, _ in self.teams}
+        return {name: test for name, test in tests.items() if test is not None}
 
     def turn(self, client: int, round: int, dataset: Dataset) -> tuple[Attack, Turn] | None:
         """What this client does in this round, unless it is honest."""

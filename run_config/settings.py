@@ -9,11 +9,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from run_config.errors import SettingsError, explained, lookup, unknown
 from run_config.method_options import parse_options
 from run_config.profiles import PROFILES
+from run_config.user_code import anchored
 
 MAX_CLIENTS = 10_000
 
 Options = Annotated[dict[str, Any], BeforeValidator(parse_options)]
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Named = Annotated[str, AfterValidator(anchored)]
+
+
+def _each_anchored(attacks: str) -> str:
+    return "+".join(anchored(each.strip()) for each in attacks.split("+"))
 
 
 class RunConfig(BaseModel):
@@ -23,14 +29,16 @@ class RunConfig(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    name: str | None = None
+    """What reports call this run."""
     profile: str | None = None
     """A preset that the other settings override: safefl, gan, safefl-paper or gan-paper."""
     dataset: str = "digits"
     """The data set."""
     data_dir: Location | None = None
     """A folder that already holds the data set. Without it, the data set is downloaded."""
-    model: str = "mlp"
-    """The model."""
+    model: Named = "mlp"
+    """The model: a name, or your factory as pkg.mod:name or file.py:name."""
     initial_model: Location | None = None
     """A model.safetensors to start from, or an earlier run's folder."""
 
@@ -61,6 +69,8 @@ class RunConfig(BaseModel):
     """Whether the momentum is Nesterov's."""
     weight_decay: float = Field(0.0, ge=0)
     """SGD weight decay."""
+    client_noise: float = Field(0.0, ge=0)
+    """The deviation of Gaussian noise that honest clients add to their parameters."""
     lr_schedule: Literal["constant", "step", "cosine"] = "constant"
     """How the learning rate falls."""
     lr_decay_start: int = Field(500, ge=0)
@@ -70,21 +80,25 @@ class RunConfig(BaseModel):
     lr_warmup_rounds: int = Field(0, ge=0)
     """Rounds over which the rate first climbs linearly."""
 
-    defense: str = "safefl-cl"
-    """The defense."""
+    defense: Named = "safefl-cl"
+    """The defense: a name, or your class as pkg.mod:Name or file.py:Name."""
     defense_options: Options = {}
     """Its options, as in "rule=norm-clip,trajectory-length=10"."""
     api: Literal["message", "legacy"] = "message"
     """Aggregate in aggregate_train (message) or aggregate_fit (legacy)."""
 
-    attack: str = "none"
-    """The attack. A + splits the attackers, as in trim+dba."""
+    attack: Annotated[str, AfterValidator(_each_anchored)] = "none"
+    """The attack, named like the defense. A + splits the attackers, as in trim+dba."""
     attack_options: Options = {}
     """Its options, as in "on=updates"; in a hybrid, "dba.strength=3" sets one attack's."""
     attack_strength: float | None = Field(None, gt=0)
     """The attack's factor, in place of its own default."""
     attack_start: int = Field(1, ge=1)
     """The first round in which attackers attack."""
+    attack_stop: int | None = Field(None, ge=1)
+    """The last round in which they attack."""
+    attack_every: int = Field(1, ge=1)
+    """They attack once in this many rounds, and are honest in between."""
     malicious: float = Field(0.3, ge=0, lt=1)
     """The share of clients that attack."""
     knowledge: Literal["full", "partial"] = "full"
@@ -152,6 +166,10 @@ class RunConfig(BaseModel):
             )
         return cls.of({**settings, "clients": nodes})
 
+    def described(self) -> dict[str, Any]:
+        """Every setting, as JSON and under its public key."""
+        return dict(zip(self.keys(), self.model_dump(mode="json").values(), strict=True))
+
     @property
     def clients_per_round(self) -> int:
         return max(1, _count(self.participation, self.clients))
@@ -173,7 +191,11 @@ class RunConfig(BaseModel):
             "local_epochs": self.local_steps is None,
             **dict.fromkeys(("lr_decay_start", "lr_decay_every"), self.lr_schedule == "step"),
             **dict.fromkeys(
-                ("attack_options", "attack_strength", "attack_start", "knowledge"),
+                (
+                    key
+                    for key in type(self).model_fields
+                    if key.startswith(("attack_", "knowledge"))
+                ),
                 self.attack != "none",
             ),
         }
@@ -189,6 +211,10 @@ class RunConfig(BaseModel):
         if self.attack_start > self.rounds:
             raise ValueError(
                 f"attack-start {self.attack_start} is after the last round, {self.rounds}."
+            )
+        if self.attack_stop and self.attack_stop < self.attack_start:
+            raise ValueError(
+                f"attack-stop {self.attack_stop} is before attack-start, {self.attack_start}."
             )
         if self.num_attackers == self.clients:
             raise ValueError(

@@ -9,14 +9,14 @@ from flwr.app import ArrayRecord
 from flwr.serverapp import Grid
 
 from attacks.adversary import Adversary
-from attacks.attack import Collusion
 from run_config import VERSION, RunConfig, SettingsError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
 from server_app.defenses import defense_for
+from server_app.gallery import gallery
 from server_app.legacy import LegacyBridge
 from server_app.recorder import Examiner, Recorder
-from server_app.relay import Relay
+from server_app.relay import relayed
 from server_app.results import AUDIT, CHECKPOINT, ResultsFolder
 from server_app.roster import Roster
 from server_app.sampling import SeededFedAvg, SeededLegacyFedAvg
@@ -46,6 +46,7 @@ class Experiment:
             )
         workload = Workload(config)
         self._model = workload.initial_model()
+        self._dataset = workload.dataset
         self._examiner = Examiner(workload.dataset, self._adversary)
         self.folder = ResultsFolder(config, self._description())
 
@@ -55,7 +56,7 @@ class Experiment:
                 inner,
                 self._defense,
                 model=self._model,
-                example_input=torch.zeros(1, *workload.dataset.input_shape),
+                example_input=torch.zeros_like(workload.dataset.train.inputs[:1]),
                 seed=config.seed,
                 watch=config.watch,
                 sites=sites.names,
@@ -68,18 +69,22 @@ class Experiment:
     def run(self, grid: Grid, roster: Roster) -> None:
         config, defended = self.config, self._defended
         prepare_process(config.threads)  # Ray's engine calls this from another thread
-        show_start(config, sorted(self._adversary.attackers(config.rounds)))
-        grid = Cohort(grid, roster, config.clients)
-        if any(isinstance(team.attack, Collusion) for team in self._adversary.teams):
-            grid = Relay(
-                grid, self._adversary, self._model, full_knowledge=config.knowledge == "full"
-            )
+        show_start(config, sorted(self._adversary.members))
+        guard = defended.guard
+        grid = relayed(
+            Cohort(grid, roster, config.clients),
+            config,
+            self._adversary,
+            self._model,
+            guard,
+            self.folder.path,
+        )
         strategy: Any = LegacyBridge(defended) if config.api == "legacy" else defended
 
         def after_round(round: int, arrays: ArrayRecord) -> None:
             if round >= max(1, defended.resumed_after):
                 self._model.load_state_dict(arrays.to_torch_state_dict())
-                recorder.record(round, self._model, defended.last_findings)
+                recorder.record(round, self._model, defended.last_findings, guard.cost)
 
         with closing(self.folder):
             self.folder.rewind(defended.resumed_after)
@@ -89,14 +94,15 @@ class Experiment:
                 grid, initial, config.rounds, config.round_timeout, evaluate_fn=after_round
             )
             self.summary = recorder.summary(detects=self._defense.detects)
-            self.folder.finish(self._model, self.summary)
+            synthetic = guard.network and guard.defense.synthetic_inputs(guard.network)
+            pictures = gallery(synthetic, self._adversary, self._dataset)
+            self.folder.finish(self._model, pictures, self.summary)
         show_summary(self.summary, self.folder.path)
 
     def _description(self) -> dict[str, Any]:
-        settings = self.config.model_dump(mode="json")
         libraries = {name: version(name) for name in ("flwr", "torch", "numpy", "scikit-learn")}
         return {
-            "settings": dict(zip(RunConfig.keys(), settings.values(), strict=True)),
+            "settings": self.config.described(),
             "defense": self._defense.model_dump(mode="json"),
             "attacks": [
                 {**attack.model_dump(mode="json"), "clients": members}

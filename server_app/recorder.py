@@ -12,6 +12,7 @@ from run_config import RunConfig, RunError
 from server_app.console import show_round
 from server_app.detection import detection_rates
 from server_app.results import ROUNDS, VERDICTS, ResultsFolder
+from strategies.guard import Cost
 from strategies.operations.findings import Finding
 from workloads.datasets import Dataset
 from workloads.training import accuracy
@@ -23,15 +24,14 @@ class Examiner:
     """The only holder of test data."""
 
     def __init__(self, dataset: Dataset, adversary: Adversary) -> None:
-        self._test = dataset.test
-        tests = (team.attack.backdoor_test(dataset) for team in adversary.teams)
-        self._backdoor_tests = [test for test in tests if test is not None]
+        self._dataset, self._adversary = dataset, adversary
+        adversary.backdoor_tests(dataset)  # a trigger that does not fit is refused before training
 
     def examine(self, model: nn.Module) -> dict[str, float | None]:
-        successes = (accuracy(model, test) for test in self._backdoor_tests)
+        tests = self._adversary.backdoor_tests(self._dataset).values()
         return {
-            "accuracy": accuracy(model, self._test),
-            "attack_success_rate": max(successes, default=None),
+            "accuracy": accuracy(model, self._dataset.test),
+            "attack_success_rate": max((accuracy(model, test) for test in tests), default=None),
         }
 
 
@@ -48,7 +48,7 @@ class Recorder:
         earlier = max((row["seconds"] for row in folder.rows(ROUNDS)), default=0)
         self._started = time.perf_counter() - earlier
 
-    def record(self, round: int, model: nn.Module, findings: Sequence[Finding]) -> None:
+    def record(self, round: int, model: nn.Module, findings: Sequence[Finding], cost: Cost) -> None:
         attackers = self._adversary.attackers(round)
         present = [each for each in findings if each.judged]
         rejected = [each.node_id for each in present if not each.counts]
@@ -67,6 +67,8 @@ class Recorder:
             "attackers": sum(each.node_id in attackers for each in present),
             "rejected": len(rejected),
             "attackers_rejected": len(attackers.intersection(rejected)),
+            "server_seconds": cost.seconds,
+            "server_storage_bytes": cost.stored_bytes,
             "seconds": time.perf_counter() - self._started,
         }
         verdicts = (

@@ -2,6 +2,7 @@
 them of the others' updates and puts their answers in place of their first replies."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import cast
 
 import torch
@@ -11,12 +12,23 @@ from torch import Tensor, nn
 
 from attacks.adversary import Adversary
 from attacks.attack import Collusion
+from run_config import RunConfig
 from server_app.grids import BlockingGrid
+from strategies.guard import Guard
 from strategies.log import logger
 from strategies.replies.arrays import read_arrays
 from strategies.replies.codec import encode
 from strategies.replies.layout import Layout
 from strategies.replies.reply import InvalidReply
+
+
+def relayed(
+    grid: Grid, config: RunConfig, adversary: Adversary, model: nn.Module, guard: Guard, out: Path
+) -> Grid:
+    """`grid` itself, unless there are attackers who need a relay."""
+    if not any(isinstance(team.attack, Collusion) for team in adversary.teams):
+        return grid
+    return Relay(grid, adversary, model, full_knowledge=config.knowledge == "full")
 
 
 class Relay(BlockingGrid):

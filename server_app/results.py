@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
 from run_config import RunConfig, RunError, SettingsError
 
@@ -18,9 +18,19 @@ FORMAT_VERSION = 1
 
 CONFIG, ROUNDS, VERDICTS, AUDIT = "config.json", "rounds.jsonl", "verdicts.jsonl", "audit.jsonl"
 CHECKPOINT, MODEL, SUMMARY = "checkpoint.safetensors", "model.safetensors", "summary.json"
+PICTURES = "pictures.safetensors"
 
 # An operator may change these between a crash and the resume.
-_OPERATIONAL = {"out", "data-dir", "sites", "overrides", "watch", "round-timeout", "node-wait"}
+_OPERATIONAL = {
+    "name",
+    "out",
+    "data-dir",
+    "sites",
+    "overrides",
+    "watch",
+    "round-timeout",
+    "node-wait",
+}
 
 
 class ResultsFolder:
@@ -28,7 +38,7 @@ class ResultsFolder:
         """Claim `out`, or a new folder under runs/, by writing its config.json."""
         self._resumable = config.resume
         try:
-            self.path = config.out or _fresh_folder(config.defense)
+            self.path = config.out or _fresh_folder(config.defense.rpartition(":")[2])
             self.path.mkdir(parents=True, exist_ok=True)
             names = (CONFIG, ROUNDS, VERDICTS, AUDIT, CHECKPOINT, MODEL, SUMMARY)
             if any((self.path / name).exists() for name in names):
@@ -66,11 +76,17 @@ class ResultsFolder:
             with self._writing(), (self.path / name).open("a") as file:
                 file.writelines(_lines(rows))
 
-    def finish(self, model: nn.Module, summary: Mapping[str, Any]) -> None:
+    def finish(
+        self, model: nn.Module, pictures: dict[str, Tensor], summary: Mapping[str, Any]
+    ) -> None:
         """summary.json appears last and whole, so it marks a finished run."""
         self._replace(
             MODEL, save({name: value.cpu().clone() for name, value in model.state_dict().items()})
         )
+        if pictures:
+            self._replace(
+                PICTURES, save({name: each.contiguous() for name, each in pictures.items()})
+            )
         self._replace(SUMMARY, _document(summary).encode())
 
     def close(self) -> None:
@@ -87,6 +103,7 @@ class ResultsFolder:
             before = json.loads((self.path / CONFIG).read_text())["settings"]
         except (OSError, ValueError, KeyError) as error:
             raise SettingsError(f"{self.path / CONFIG} is damaged ({error}). {remedy}") from None
+        before = RunConfig().described() | before  # a setting may be younger than the run
         changes = [
             f"{key} was {before.get(key)!r}"
             for key, value in settings.items()

@@ -39,6 +39,14 @@ class Defense(Options):
     def needs_model(self) -> bool:
         return self.runs_model or any(part.needs_model() for part in self._parts().values())
 
+    def synthetic_inputs(self, network: Network) -> Tensor | None:
+        """What this defense has made up to test clients on, for a report to picture."""
+        return None
+
+    def stored_bytes(self) -> int:
+        own = sum(value.nbytes for value in self._state.values())
+        return own + sum(part.stored_bytes() for part in self._parts().values())
+
     def state_dict(self) -> dict[str, Tensor]:
         """A copy of all that is carried between rounds, as plain tensors."""
         state = {key: value.to("cpu", copy=True) for key, value in self._state.items()}

@@ -1,8 +1,10 @@
 """One round's way from replies to the inner strategy and back, shared by both Flower APIs."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -24,6 +26,13 @@ from strategies.replies.validation import Validator
 from strategies.round import Decision, Round, cap_claims
 
 
+class Cost(NamedTuple):
+    """What the defense alone cost the server in one round."""
+
+    seconds: float
+    stored_bytes: int
+
+
 @dataclass(kw_only=True)
 class Guard:
     """Call `broadcast`, then `screen_training`, then `restore` on the inner strategy's result."""
@@ -43,6 +52,7 @@ class Guard:
         default_factory=lambda: {"train": Validator(), "evaluate": Validator()}
     )
     _sent: Broadcast | None = None
+    _seconds: float = 0
     _next_buffers: Arrays = field(default_factory=dict)
 
     @property
@@ -54,9 +64,14 @@ class Guard:
             )
         return self._sent
 
+    @property
+    def cost(self) -> Cost:
+        return Cost(self._seconds, self.defense.stored_bytes())
+
     def broadcast(self, encoded: Mapping[str, bytes]) -> None:
         """Note the global model that this round's replies are compared with."""
         self.sites.refresh()
+        self._seconds = 0
         # A watched strategy widens dtypes, while clients keep replying in the model's own.
         like = self._sent if self.watch else None
         self._sent = Broadcast.of(encoded, self.model, self.buffers, like)
@@ -71,8 +86,9 @@ class Guard:
             reason = f"the round is skipped: {answers} nodes answered, and it takes {quorum}"
             findings += [Finding(reply.node_id, "skipped", reason) for reply in candidates]
         elif candidates:
-            round = self._round(number, candidates)
-            decision = self.defense.decide(round)
+            with self._timed():
+                round = self.round_of(number, candidates)
+                decision = self.defense.decide(round)
             findings += _findings(round, decision)
             if not self.watch:
                 shares = self._shares(candidates, decision)
@@ -113,35 +129,8 @@ class Guard:
         weights = cap_claims(*self._sizes_of(kept)).tolist() if kept else []
         return [share_of(reply, weight, None) for reply, weight in zip(kept, weights, strict=True)]
 
-    def memory(self) -> dict[str, Any]:
-        """What a checkpoint holds besides tensors."""
-        return {
-            "run": self.reporter.run,
-            "findings": [asdict(each) for each in self.reporter.findings["train"]],
-            "forms": {phase: each.form.last for phase, each in self._validators.items()},
-        }
-
-    def recall(self, memory: Mapping[str, Any]) -> None:
-        self.reporter.run = memory["run"]
-        self.reporter.findings["train"] = [Finding(**each) for each in memory["findings"]]
-        for phase, form in memory["forms"].items():
-            self._validators[phase].form.last = tuple(form)
-
-    def _limit(self) -> int:
-        model_bytes = sum(map(len, self._sent.encoded.values())) if self._sent else 0
-        return self.max_reply_bytes or 4 * model_bytes + 2**20
-
-    def _excluded(self, reply: Reply) -> bool:
-        return self.sites.overrides.get(reply.node_id) == "exclude"
-
-    def _sizes_of(self, replies: Collection[Reply]) -> tuple[Tensor, Tensor]:
-        sizes = [self.sizes.get(reply.node_id, reply.weight) for reply in replies]
-        claimed = [
-            self.defense.caps_claims and reply.node_id not in self.sizes for reply in replies
-        ]
-        return torch.tensor(sizes, dtype=torch.float64), torch.tensor(claimed)
-
-    def _round(self, number: int, valid: Mapping[Reply, Arrays]) -> Round:
+    def round_of(self, number: int, valid: Mapping[Reply, Arrays]) -> Round:
+        """What the defense would see of these replies, in their order."""
         layout = self.sent.layout
         (model,) = layout.flatten([self.sent.arrays])
         sizes, claimed = self._sizes_of(valid)
@@ -160,6 +149,40 @@ class Guard:
             network=self.network and self.network.taking(layout.named_shapes()),
             seed=self.seed,
         )
+
+    def memory(self) -> dict[str, Any]:
+        """What a checkpoint holds besides tensors."""
+        return {
+            "run": self.reporter.run,
+            "findings": [asdict(each) for each in self.reporter.findings["train"]],
+            "forms": {phase: each.form.last for phase, each in self._validators.items()},
+        }
+
+    def recall(self, memory: Mapping[str, Any]) -> None:
+        self.reporter.run = memory["run"]
+        self.reporter.findings["train"] = [Finding(**each) for each in memory["findings"]]
+        for phase, form in memory["forms"].items():
+            self._validators[phase].form.last = tuple(form)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._seconds += time.perf_counter() - started
+
+    def _limit(self) -> int:
+        model_bytes = sum(map(len, self._sent.encoded.values())) if self._sent else 0
+        return self.max_reply_bytes or 4 * model_bytes + 2**20
+
+    def _excluded(self, reply: Reply) -> bool:
+        return self.sites.overrides.get(reply.node_id) == "exclude"
+
+    def _sizes_of(self, replies: Collection[Reply]) -> tuple[Tensor, Tensor]:
+        sizes = [self.sizes.get(reply.node_id, reply.weight) for reply in replies]
+        claimed = [
+            self.defense.caps_claims and reply.node_id not in self.sizes for reply in replies
+        ]
+        return torch.tensor(sizes, dtype=torch.float64), torch.tensor(claimed)
 
     def _shares(self, judged: Mapping[Reply, Arrays], decision: Decision) -> list[Share]:
         verdicts = zip(judged.items(), decision.verdicts, strict=True)

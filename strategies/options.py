@@ -25,8 +25,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> ValueError:
 class Options(BaseModel):
     """A method whose fields are its options. Text is converted and typos are refused."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
     name: ClassVar[str] = ""
+    # For the catalogue, beside the docstrings of the class and of its fields.
+    citation: ClassVar[str] = ""
+    needs: ClassVar[str] = ""
+    deviations: ClassVar[tuple[str, ...]] = ()  # choices that the paper leaves open, corrections
 
     @model_validator(mode="before")
     @classmethod

@@ -10,7 +10,7 @@ from run_config import RunConfig
 from workloads.datasets import Dataset, Samples
 
 BLANK = Samples(torch.zeros(64, 1, 28, 28), torch.arange(64) % 8)
-DATASET = Dataset(BLANK, BLANK, num_classes=8, white=3.0)
+DATASET = Dataset(BLANK, BLANK, num_classes=8, black=torch.tensor(0.0), white=torch.tensor(3.0))
 
 
 def turn(rank=0, team_size=4, seed=0):

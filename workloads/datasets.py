@@ -26,7 +26,9 @@ class Dataset:
     train: Samples
     test: Samples
     num_classes: int
-    white: float  # what a pixel at full brightness becomes after standardising
+    # The lowest and highest value of an input, after standardising. Both broadcast to one input.
+    black: Tensor
+    white: Tensor
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -44,9 +46,8 @@ def _standardised(train: Samples, test: Samples, brightest: int) -> Dataset:
     def scale(samples: Samples) -> Samples:
         return Samples(samples.inputs[:, None].float().sub_(mean).div_(deviation), samples.labels)
 
-    return Dataset(
-        scale(train), scale(test), int(train.labels.max()) + 1, (brightest - mean) / deviation
-    )
+    black, white = (torch.tensor((level - mean) / deviation) for level in (0, brightest))
+    return Dataset(scale(train), scale(test), int(train.labels.max()) + 1, black, white)
 
 
 def _digits(data_dir: Path | None) -> Dataset:

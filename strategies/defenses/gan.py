@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import torch
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt, SerializeAsAny, model_validator
+from torch import Tensor
 
 from strategies.defense import Defense, Filter, rule_named
 from strategies.defenses.clipping import NormClip
 from strategies.defenses.krum import MultiKrum
+from strategies.network import Network
 from strategies.parts.clustering import Mask, k_means
 from strategies.parts.generator import Generator
 from strategies.parts.scoring import Metric, Scores, judge, score
@@ -92,6 +94,10 @@ class GanAuth(Filter):
             for node_id in round.node_ids
         ]
         return self.aggregate(round, verdicts)
+
+    def synthetic_inputs(self, network: Network) -> Tensor | None:
+        weights = {key: value.to(network.device) for key, value in self._state.items()}
+        return self.generator.probes(weights, network).inputs if weights else None
 
     def passes(self, scores: Scores) -> tuple[Mask, str]:
         """Which scores this variant accepts, and its test in words."""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 import torch
 from pydantic import Field, SerializeAsAny, model_validator
+from torch import Tensor
 
 from strategies.defense import Filter
 from strategies.network import Network
@@ -62,6 +63,9 @@ class SafeFL(Filter):
         inverse = torch.from_numpy(1 / np.nan_to_num(losses, nan=1e12).clip(1e-12, 1e12))
         reweighted = replace(round, sizes=inverse, claimed=torch.zeros_like(round.claimed))
         return self.aggregate(reweighted, judge(round, losses, "loss", _up_to_median))
+
+    def synthetic_inputs(self, network: Network) -> Tensor | None:
+        return self._state.get("inputs")
 
     def _follow(self, round: Round) -> None:
         """Record the global model; trade the finished trajectory for the synthetic data."""

@@ -47,7 +47,7 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
         failures: list[tuple[ClientProxy, FitRes] | BaseException],
     ) -> tuple[Parameters | None, dict[str, Scalar]]:
         if self._played(server_round):
-            return _parameters(self._guard.sent.encoded), {}
+            return _parameters(self.guard.sent.encoded), {}
         answers = {_read(client, result): (client, result) for client, result in results}
         rebuilt = []
         for share in self._screen_training(server_round, self._with_failures(answers, failures)):

@@ -32,7 +32,7 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
 
     def summary(self) -> None:
         logger.info(
-            "\t├──> Defense%s: %r", " (watch mode)" if self._guard.watch else "", self.defense
+            "\t├──> Defense%s: %r", " (watch mode)" if self.guard.watch else "", self.defense
         )
         self.strategy.summary()
 
@@ -49,7 +49,7 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
         if self._played(server_round):
-            return _record(self._guard.sent.encoded), None
+            return _record(self.guard.sent.encoded), None
         messages = self._read_all(replies, training=True)
         shares = self._screen_training(server_round, messages)
         arrays, metrics = None, None

@@ -23,12 +23,12 @@ class Wrapper(Generic[Inner]):
         self, strategy: Inner, guard: Guard, quorum: Quorum, resumption: Resumption | None
     ) -> None:
         self.strategy = strategy
-        self._guard, self._quorum, self._resumption = guard, quorum, resumption
+        self.guard, self._quorum, self._resumption = guard, quorum, resumption
         self._asked: set[int] = set()
 
     @property
     def defense(self) -> Defense:
-        return self._guard.defense
+        return self.guard.defense
 
     @property
     def last_verdicts(self) -> list[Verdict]:
@@ -37,12 +37,12 @@ class Wrapper(Generic[Inner]):
 
     @property
     def last_evaluation_verdicts(self) -> list[Verdict]:
-        return _verdicts(self._guard.reporter.findings["evaluate"])
+        return _verdicts(self.guard.reporter.findings["evaluate"])
 
     @property
     def last_findings(self) -> list[Finding]:
         """The last training round as the audit log has it, absent nodes included."""
-        return list(self._guard.reporter.findings["train"])
+        return list(self.guard.reporter.findings["train"])
 
     @property
     def resumed_after(self) -> int:
@@ -66,8 +66,8 @@ class Wrapper(Generic[Inner]):
 
     def _begin_training(self, given: Mapping[str, bytes]) -> Mapping[str, bytes]:
         refuse(caller_problems())
-        self._guard.broadcast(self._current(given))
-        return self._guard.sent.encoded
+        self.guard.broadcast(self._current(given))
+        return self.guard.sent.encoded
 
     def _unheard(self, replies: Collection[Reply]) -> list[Reply]:
         """Stand-ins for the nodes that were asked and kept silent, or were not there to ask."""
@@ -83,17 +83,17 @@ class Wrapper(Generic[Inner]):
 
     def _screen_training(self, number: int, replies: Collection[Reply]) -> list[Share]:
         quorum = self._quorum.answers_needed(len(self._asked))
-        return self._guard.screen_training(number, [*replies, *self._unheard(replies)], quorum)
+        return self.guard.screen_training(number, [*replies, *self._unheard(replies)], quorum)
 
     def _screen_evaluation(self, number: int, replies: Collection[Reply]) -> list[Share]:
         unheard = self._unheard(replies) if self._asked else []
-        return self._guard.screen_evaluation(number, [*replies, *unheard])
+        return self.guard.screen_evaluation(number, [*replies, *unheard])
 
     def _end_training(
         self, number: int, aggregated: Mapping[str, bytes] | None
     ) -> Mapping[str, bytes]:
         """Never None: a run in which no round aggregates would end without a model."""
-        model = self._guard.restore(aggregated) if aggregated else self._guard.sent.encoded
+        model = self.guard.restore(aggregated) if aggregated else self.guard.sent.encoded
         if self._resumption:
             self._resumption.save(number, model)
         return model

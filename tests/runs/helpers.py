@@ -14,5 +14,7 @@ def lines(folder, name):
 
 def outcome(folder):
     """All that a run leaves, but for its timings."""
-    rounds = [{**each, "seconds": None} for each in lines(folder, "rounds.jsonl")]
+    rounds = [
+        {**each, "seconds": None, "server_seconds": None} for each in lines(folder, "rounds.jsonl")
+    ]
     return rounds, lines(folder, "verdicts.jsonl"), (folder / "model.safetensors").read_bytes()

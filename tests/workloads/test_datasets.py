@@ -2,6 +2,7 @@ import struct
 
 import numpy as np
 import pytest
+import torch
 
 from run_config import SettingsError
 from workloads.datasets import load_dataset
@@ -27,7 +28,11 @@ def test_idx_files_are_read_and_standardised_by_the_training_set(tmp_path, name,
     dataset = load_dataset(name, tmp_path)
     assert dataset.train.inputs[:, 0, 0, 0].tolist() == [-1, 1]
     assert dataset.test.inputs[:, 0, 0, 0].tolist() == [3, 0]
-    assert (dataset.input_shape, dataset.num_classes, dataset.white) == ((1, 28, 28), 10, 4.1)
+    assert (dataset.input_shape, dataset.num_classes, dataset.white) == (
+        (1, 28, 28),
+        10,
+        torch.tensor(4.1),
+    )
 
 
 def test_a_folder_without_the_files_is_named_and_left_empty(tmp_path):
@@ -39,4 +44,4 @@ def test_a_folder_without_the_files_is_named_and_left_empty(tmp_path):
 def test_digits_are_split_without_loss():
     dataset = load_dataset("digits", None)
     assert (len(dataset.train.labels), len(dataset.test.labels)) == (1437, 360)
-    assert dataset.train.inputs.max() == pytest.approx(dataset.white)
+    assert dataset.train.inputs.max() == pytest.approx(dataset.white.item())

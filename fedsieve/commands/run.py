@@ -1,0 +1,39 @@
+"""Simulate one federation."""
+
+from argparse import ArgumentParser
+from typing import Literal, get_args, get_origin
+
+from run_config import RunConfig
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--engine",
+        default="local",
+        metavar="local|ray",
+        help="In this process, or on Ray. Default: local.",
+    )
+    for key, field in zip(RunConfig.keys(), RunConfig.model_fields.values(), strict=True):
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        switch = field.annotation is bool
+        default = "" if field.default in (None, {}) else f" Default: {field.default}."
+        parser.add_argument(
+            f"--{key}",
+            action="append" if key.endswith("-options") else "store",
+            nargs="?" if switch else None,
+            const="true" if switch else None,
+            metavar="true|false" if switch else "|".join(choices) or "X",
+            help=f"{field.description}{default}",
+        )
+
+
+def execute(engine: str, **flags: str | list[str] | None) -> None:
+    config = RunConfig.of(
+        {key: ",".join(value) if isinstance(value, list) else value for key, value in flags.items()}
+    )
+
+    from server_app.console import log_to_console
+    from simulation.runner import run
+
+    log_to_console()
+    run(config, engine)

@@ -7,19 +7,15 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from run_config.errors import SettingsError, explained, lookup, unknown
+from run_config.locations import locate, locate_attacks, locate_code, locate_dataset
 from run_config.method_options import parse_options
 from run_config.profiles import PROFILES
-from run_config.user_code import anchored
 
 MAX_CLIENTS = 10_000
 
-Options = Annotated[dict[str, Any], BeforeValidator(parse_options)]
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-Named = Annotated[str, AfterValidator(anchored)]
-
-
-def _each_anchored(attacks: str) -> str:
-    return "+".join(anchored(each.strip()) for each in attacks.split("+"))
+Options = Annotated[dict[str, Any], BeforeValidator(parse_options), AfterValidator(locate_code)]
+Location = Annotated[Path, AfterValidator(locate)]
+Named = Annotated[str, AfterValidator(locate_code)]
 
 
 class RunConfig(BaseModel):
@@ -32,11 +28,23 @@ class RunConfig(BaseModel):
     name: str | None = None
     """What reports call this run."""
     profile: str | None = None
-    """A preset that the other settings override: safefl, gan, safefl-paper or gan-paper."""
-    dataset: str = "digits"
-    """The data set."""
+    """A preset that the other settings override: safefl, gan, silo, safefl-paper or gan-paper."""
+    dataset: Annotated[str, AfterValidator(locate_dataset)] = "digits"
+    """The data set: a name, a CSV file, an image folder, or your factory, named like a model."""
     data_dir: Location | None = None
     """A folder that already holds the data set. Without it, the data set is downloaded."""
+    label_column: str | None = None
+    """For a CSV file, the column to predict."""
+    site_column: str | None = None
+    """For a CSV file, the column that gives each row's site. The sites become the clients."""
+    group_column: str | None = None
+    """For a CSV file, the column whose groups the fairness metrics compare."""
+    ignore_columns: str | None = None
+    """For a CSV file, columns that are no features, with commas between."""
+    train_size: int | None = Field(None, ge=2)
+    """Train on this many samples only. Every seed gets the same ones."""
+    test_size: int | None = Field(None, ge=1)
+    """Test on this many samples only."""
     model: Named = "mlp"
     """The model: a name, or your factory as pkg.mod:name or file.py:name."""
     initial_model: Location | None = None
@@ -46,12 +54,16 @@ class RunConfig(BaseModel):
     """The number of clients. Under `flwr run`, the federation's size."""
     participation: float = Field(1.0, gt=0, le=1)
     """The share of clients sampled in each round."""
-    partition: Literal["iid", "label-groups", "dirichlet"] = "iid"
+    partition: Literal["iid", "label-groups", "dirichlet", "three-classes", "natural"] = "iid"
     """How the training data is divided."""
     q: float = Field(0.5, ge=0, le=1)
     """For label-groups, the chance that a sample goes to its own label's group."""
     alpha: float = Field(0.9, gt=0)
     """For dirichlet, the concentration; lower is more skewed."""
+    largest_share: float | None = Field(None, gt=0, lt=1)
+    """The share of the training data that one honest client holds."""
+    specialist_class: int | None = Field(None, ge=0)
+    """A class of which one honest client holds 95%."""
 
     rounds: int = Field(40, ge=1)
     """The number of rounds."""
@@ -61,14 +73,16 @@ class RunConfig(BaseModel):
     """Batches in each round, in place of local-epochs."""
     batch_size: int = Field(32, ge=1)
     """Samples in a batch."""
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    """The clients' optimizer. It starts afresh in each round."""
     lr: float = Field(0.1, gt=0)
-    """The clients' SGD learning rate."""
+    """The clients' learning rate."""
     momentum: float = Field(0.0, ge=0, lt=1)
     """SGD momentum."""
     nesterov: bool = False
     """Whether the momentum is Nesterov's."""
     weight_decay: float = Field(0.0, ge=0)
-    """SGD weight decay."""
+    """Weight decay."""
     client_noise: float = Field(0.0, ge=0)
     """The deviation of Gaussian noise that honest clients add to their parameters."""
     lr_schedule: Literal["constant", "step", "cosine"] = "constant"
@@ -87,7 +101,7 @@ class RunConfig(BaseModel):
     api: Literal["message", "legacy"] = "message"
     """Aggregate in aggregate_train (message) or aggregate_fit (legacy)."""
 
-    attack: Annotated[str, AfterValidator(_each_anchored)] = "none"
+    attack: Annotated[str, AfterValidator(locate_attacks)] = "none"
     """The attack, named like the defense. A + splits the attackers, as in trim+dba."""
     attack_options: Options = {}
     """Its options, as in "on=updates"; in a hybrid, "dba.strength=3" sets one attack's."""
@@ -188,6 +202,7 @@ class RunConfig(BaseModel):
         applies = {
             "alpha": self.partition == "dirichlet",
             "q": self.partition == "label-groups",
+            **dict.fromkeys(("momentum", "nesterov"), self.optimizer == "sgd"),
             "local_epochs": self.local_steps is None,
             **dict.fromkeys(("lr_decay_start", "lr_decay_every"), self.lr_schedule == "step"),
             **dict.fromkeys(

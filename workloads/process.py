@@ -2,8 +2,11 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
@@ -13,6 +16,18 @@ def prepare_process(threads: int) -> None:
     """Fix the thread count, on which float sums depend, so that all engines agree."""
     torch.set_num_threads(threads)
     _keep_freed_memory()
+
+
+@contextmanager
+def seeded(random: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's global generators, which models draw from, and restore them afterwards."""
+    cards = [device.index or 0] if device is not None and device.type == "cuda" else []
+    seed = int(random.integers(2**63))
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            torch.cuda.default_generators[card].manual_seed(seed)
+        yield
 
 
 @cache

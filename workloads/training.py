@@ -1,17 +1,19 @@
 """A client's local training, and the test of a model."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
-from torch.optim.sgd import sgd
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from run_config import RunConfig
+from run_config import RunConfig, random_stream
 from workloads.datasets import Samples
+from workloads.optimizers import optimizer
+from workloads.process import seeded
 
 
 def learning_rate(config: RunConfig, round: int) -> float:
@@ -38,38 +40,48 @@ def local_batches(
     return map(data.select, islice(passes(), steps))
 
 
-def train(model: nn.Module, batches: Iterable[Samples], config: RunConfig, round: int) -> float:
-    """Take one SGD step for each batch; return the mean loss."""
-    model.train()
-    parameters = [each for each in model.parameters() if each.requires_grad]
+def classification_loss(model: nn.Module, batch: Samples) -> Tensor:
+    return cross_entropy(model(batch.inputs), batch.labels)
+
+
+def train(
+    model: nn.Module,
+    batches: Iterable[Samples],
+    config: RunConfig,
+    round: int,
+    *,
+    client: int = 0,
+    loss: Callable[[nn.Module, Samples], Tensor] = classification_loss,
+    after_step: Callable[[], None] = lambda: None,
+) -> float:
+    """Take one step for each batch; return the mean loss. `client` seeds the model's dropout."""
+    parameters: list[Tensor] = [each for each in model.parameters() if each.requires_grad]
     device = parameters[0].device
-    momenta: list[Tensor | None] = [None] * len(parameters)
+    step = optimizer(parameters, config, learning_rate(config, round))
+    norms = [each for each in model.modules() if isinstance(each, _BatchNorm)]
     losses = []
-    for inputs, labels in batches:
-        loss = cross_entropy(model(inputs.to(device)), labels.to(device))
-        gradients = list(torch.autograd.grad(loss, parameters))
-        # The functional form: an Optimizer object imports torch's compiler, which takes seconds.
-        with torch.no_grad():
-            sgd(
-                list(parameters),
-                gradients,
-                momenta,
-                lr=learning_rate(config, round),
-                momentum=config.momentum,
-                nesterov=config.nesterov,
-                weight_decay=config.weight_decay,
-                dampening=0,
-                maximize=False,
-            )
-        losses.append(loss.item())
+    with seeded(random_stream(config.seed, "dropout", round, client), device):
+        for inputs, labels in batches:
+            model.train()
+            if len(labels) == 1:  # one sample has no batch statistics
+                for norm in norms:
+                    norm.eval()
+            value = loss(model, Samples(inputs.to(device), labels.to(device)))
+            step(value)
+            after_step()
+            losses.append(value.item())
     return sum(losses) / len(losses)
 
 
 @torch.no_grad()
-def accuracy(model: nn.Module, samples: Samples) -> float:
+def predict(model: nn.Module, inputs: Tensor) -> Tensor:
+    """Each input's class, or -1 where the output is NaN, which argmax would read as class 0."""
     model.eval()
     device = next(model.parameters()).device
-    logits = torch.cat([model(batch.to(device)) for batch in samples.inputs.split(128)]).cpu()
-    # argmax would read an overflowed row as a vote for class 0.
-    right = (logits.argmax(dim=1) == samples.labels) & ~logits.isnan().any(dim=1)
-    return int(right.sum()) / len(right)
+    with seeded(random_stream(0, "predict"), device):  # some models draw even when tested
+        logits = torch.cat([model(batch.to(device)) for batch in inputs.split(128)]).cpu()
+    return logits.argmax(dim=1).masked_fill(logits.isnan().any(dim=1), -1)
+
+
+def accuracy(model: nn.Module, samples: Samples) -> float:
+    return int((predict(model, samples.inputs) == samples.labels).sum()) / len(samples.labels)

@@ -1,0 +1,43 @@
+"""Makes the paths in settings absolute, so that every process can follow them."""
+
+from pathlib import Path
+from typing import Any
+
+from run_config.user_code import anchored, is_reference
+
+BUILT_IN_DATASETS = (
+    "digits",
+    "mnist",
+    "fashion-mnist",
+    "cifar10",
+    "femnist",
+    "stl10",
+    "tiny-imagenet",
+)
+
+
+def locate(path: str | Path, folder: Path = Path()) -> Path:
+    return (folder / Path(path).expanduser()).resolve()
+
+
+def locate_code(given: Any, folder: Path = Path()) -> Any:
+    """Anchor each file.py:name in a text, or anywhere in a table of options."""
+    if isinstance(given, dict):
+        return {key: locate_code(value, folder) for key, value in given.items()}
+    if isinstance(given, list):
+        return [locate_code(value, folder) for value in given]
+    if isinstance(given, str) and is_reference(given) and ".py:" in given:
+        return anchored(str(folder / Path(given).expanduser()))
+    return given
+
+
+def locate_attacks(attacks: str, folder: Path = Path()) -> str:
+    return "+".join(locate_code(each.strip(), folder) for each in attacks.split("+"))
+
+
+def locate_dataset(name: str, folder: Path = Path()) -> str:
+    """A built-in name wins over a folder of that name, which ./ then selects."""
+    if name in BUILT_IN_DATASETS or is_reference(name):
+        return locate_code(name, folder)
+    path = locate(name, folder)
+    return str(path) if "/" in name or Path(name).suffix or path.exists() else name

@@ -148,6 +148,7 @@ class Guard:
             ),
             network=self.network and self.network.taking(layout.named_shapes()),
             seed=self.seed,
+            shapes=layout.named_shapes(),
         )
 
     def memory(self) -> dict[str, Any]:

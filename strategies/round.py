@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from strategies.network import Network
@@ -48,6 +50,7 @@ class Round:
     admitted: frozenset[int] = frozenset()  # nodes that the operator lets past every filter
     network: Network | None = None
     seed: int = 0
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # in vector order
 
     def __len__(self) -> int:
         return len(self.node_ids)
@@ -70,10 +73,37 @@ class Round:
             client_buffers=tuple(self.client_buffers[row] for row in rows),
         )
 
-    def generator(self) -> torch.Generator:
-        """A fresh random stream that depends on the seed and the round alone."""
-        state = np.random.SeedSequence([self.seed, self.number]).generate_state(1)
+    def layers(self, vectors: Tensor) -> dict[str, Tensor]:
+        """Views of `model`, `updates` or the like, in each parameter's own shape."""
+        pieces = vectors.split([prod(shape) for shape in self.shapes.values()], dim=-1)
+        return {
+            name: piece.view((*vectors.shape[:-1], *shape))
+            for (name, shape), piece in zip(self.shapes.items(), pieces, strict=True)
+        }
+
+    def generator(self, *purpose: int) -> torch.Generator:
+        """A fresh random stream that depends on the seed, the round and `purpose` alone."""
+        state = np.random.SeedSequence([self.seed, self.number, *purpose]).generate_state(1)
         return torch.Generator().manual_seed(int(state[0]))
+
+    def verdicts(
+        self,
+        accepted: Tensor | NDArray[Any],
+        scores: Tensor | NDArray[Any] | None,
+        reason: str | Callable[[int], str],
+    ) -> list[Verdict]:
+        """One verdict for each row. A function gives the reason by row.
+
+        In a text, {score} stands for the score, and {not} for "not " where the row is rejected.
+        """
+        verdicts = []
+        for row, (node_id, passed) in enumerate(zip(self.node_ids, accepted.tolist(), strict=True)):
+            score = None if scores is None else float(scores[row])
+            text = reason(row) if callable(reason) else reason
+            text = text.replace("{score}", f"{score or 0:.4g}")
+            text = text.replace("{not}", "" if passed else "not ")
+            verdicts.append(Verdict(node_id, bool(passed), score, text))
+        return verdicts
 
     def same_verdict(self, accepted: bool, reason: str) -> list[Verdict]:
         return [Verdict(node_id, accepted, None, reason) for node_id in self.node_ids]
@@ -87,3 +117,17 @@ class Decision:
     weights: Tensor
     scales: Tensor | None = None  # multiplies each accepted update
     update: Tensor | None = None  # stands in for all of them
+    noise: Tensor | None = None  # joins the model after the inner strategy's step
+
+    @property
+    def accepted_rows(self) -> list[int]:
+        return [row for row, verdict in enumerate(self.verdicts) if verdict.accepted]
+
+    def combined(self, round: Round) -> Tensor:
+        """The update that FedAvg makes of this decision, without the noise."""
+        if self.update is not None:
+            return self.update
+        shares = self.weights.double() / self.weights.sum()
+        factors = torch.zeros(len(round), dtype=torch.float64)
+        factors[self.accepted_rows] = shares if self.scales is None else shares * self.scales
+        return factors.to(round.updates.dtype) @ round.updates

@@ -22,6 +22,7 @@ def round_of(updates, sizes=None, **fields):
         "sizes": torch.tensor(sizes or [1] * count, dtype=torch.float64),
         "claimed": torch.zeros(count, dtype=torch.bool),
         "buffers": {},
+        "shapes": {"weight": (1, updates.shape[1])},
         "client_buffers": ({},) * count,
     }
     return Round(updates=updates, **defaults | fields)
@@ -65,6 +66,7 @@ class Federation:
             buffers=dict(self.net.named_buffers()),
             client_buffers=buffers,
             network=self.network,
+            shapes=self.network.shapes,
         )
 
     def play(self, defense, attack=True):

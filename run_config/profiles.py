@@ -1,4 +1,4 @@
-"""Presets: two that fit two cores, and the papers' full settings."""
+"""Presets: three that fit two cores, and the papers' full settings."""
 
 from typing import Any
 
@@ -32,9 +32,28 @@ _GAN = {
     "defense": "gan-mixed-1",
 }
 
+_SILO = {
+    "dataset": "cifar10",
+    "train_size": 10_000,
+    "test_size": 2_000,
+    "model": "resnet20",
+    "partition": "dirichlet",
+    "alpha": 0.5,
+    "largest_share": 0.5,
+    "clients": 10,
+    "malicious": 0.2,
+    "local_steps": 4,
+    "batch_size": 32,
+    "lr": 0.05,
+    "momentum": 0.9,
+    "rounds": 40,
+    "evaluate_every": 10,
+}
+
 PROFILES: dict[str, dict[str, Any]] = {
     "safefl": _SAFEFL,
     "gan": _GAN,
+    "silo": _SILO,
     "safefl-paper": _SAFEFL | {"rounds": 1000, "lr_schedule": "step"},
     "gan-paper": _GAN | {"rounds": 100, "local_epochs": 10, "lr": 0.01},
 }

@@ -10,6 +10,9 @@ from run_config.errors import SettingsError, explained, lookup, unknown
 from run_config.locations import locate, locate_attacks, locate_code, locate_dataset
 from run_config.method_options import parse_options
 from run_config.profiles import PROFILES
+from run_config.settings_file import with_file
+from run_config.spreadsheet import count_sites
+from run_config.user_code import is_reference
 
 MAX_CLIENTS = 10_000
 
@@ -42,9 +45,11 @@ class RunConfig(BaseModel):
     ignore_columns: str | None = None
     """For a CSV file, columns that are no features, with commas between."""
     train_size: int | None = Field(None, ge=2)
-    """Train on this many samples only. Every seed gets the same ones."""
+    """Train on at most this many samples. Every seed gets the same ones."""
     test_size: int | None = Field(None, ge=1)
-    """Test on this many samples only."""
+    """Test on at most this many samples."""
+    image_size: int | None = Field(None, ge=1)
+    """For an image folder, the side to resize to; by default the commonest size."""
     model: Named = "mlp"
     """The model: a name, or your factory as pkg.mod:name or file.py:name."""
     initial_model: Location | None = None
@@ -144,12 +149,8 @@ class RunConfig(BaseModel):
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
-        """Read settings over their profile. An empty text leaves a setting unset."""
-        given = {
-            key.replace("-", "_"): value
-            for key, value in settings.items()
-            if value not in ("", None)
-        }
+        """Read settings over their `config` file, and both over their profile."""
+        given = with_file(settings)
         for key, value in given.items():
             if key not in cls.model_fields:
                 raise unknown("setting", key.replace("_", "-"), cls.keys())
@@ -162,7 +163,7 @@ class RunConfig(BaseModel):
         if "local_epochs" in given:
             preset.pop("local_steps", None)
         with explained():
-            return cls(**preset | given)
+            return cls(**preset | _implied_by_data(given) | given)
 
     @classmethod
     def keys(cls) -> list[str]:
@@ -201,6 +202,7 @@ class RunConfig(BaseModel):
         """The settings that were changed but have no effect. A sweep's grid makes such pairs."""
         applies = {
             "alpha": self.partition == "dirichlet",
+            **dict.fromkeys(("largest_share", "specialist_class"), self.partition != "natural"),
             "q": self.partition == "label-groups",
             **dict.fromkeys(("momentum", "nesterov"), self.optimizer == "sgd"),
             "local_epochs": self.local_steps is None,
@@ -236,11 +238,35 @@ class RunConfig(BaseModel):
                 f"malicious={self.malicious} leaves none of {self.clients} clients honest. "
                 "Lower it."
             )
+        columns = [key for key in type(self).model_fields if "_column" in key]
+        own_files = Path(self.dataset).is_absolute() and not is_reference(self.dataset)
+        for key in columns if not own_files or Path(self.dataset).is_dir() else ():
+            if getattr(self, key):
+                raise ValueError(
+                    f"{key.replace('_', '-')} needs a CSV file as dataset, not {self.dataset}."
+                )
         if self.resume and not self.out:
             raise ValueError("resume needs a folder to come back to. Set out.")
         if self.nesterov and not self.momentum:
             raise ValueError("nesterov needs momentum. Set momentum above 0, or nesterov to false.")
         return self
+
+
+def _implied_by_data(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Data that says who holds each sample is divided that way, unless the settings differ."""
+    implied: dict[str, Any] = {}
+    path = Path(locate_dataset(str(given.get("dataset", "digits"))))
+    if "site_column" in given or given.get("dataset") == "femnist":
+        implied["partition"] = "natural"
+    if "site_column" in given and "clients" not in given and path.is_absolute() and path.is_file():
+        site = str(given["site_column"])
+        implied["clients"] = count = count_sites(path, str(given.get("label_column", "")), site)
+        if not 2 <= count <= MAX_CLIENTS:
+            raise SettingsError(
+                f"The column {site!r} of {path} names {count} sites, and a run needs 2 to "
+                f"{MAX_CLIENTS}. Set site-column to another column, or leave it out."
+            )
+    return implied
 
 
 def _count(share: float, total: int) -> int:

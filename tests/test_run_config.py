@@ -10,7 +10,7 @@ FLWR_DEFAULTS = PROJECT["tool"]["flwr"]["app"]["config"]
 
 
 def test_flwr_run_knows_every_key_and_changes_no_default():
-    assert list(FLWR_DEFAULTS) == RunConfig.keys()
+    assert list(FLWR_DEFAULTS) == ["config", *RunConfig.keys()]
     assert RunConfig.of(FLWR_DEFAULTS) == RunConfig()
 
 

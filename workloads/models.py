@@ -4,18 +4,13 @@ from collections.abc import Callable
 from math import prod
 
 import torch
-from torch import Tensor, nn
+from torch import nn
+
+from workloads.resnets import ChannelsLast, resnet18, resnet20
 
 Shape = tuple[int, ...]
 
 _SMALL = 16  # images below this side would shrink to nothing without padding
-
-
-class _ChannelsLast(nn.Module):
-    """Convolution and pooling are much faster on a CPU in this memory order."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        return images.to(memory_format=torch.channels_last)
 
 
 def _stage(inputs: int, outputs: int, kernel: int, padding: int) -> list[nn.Module]:
@@ -26,7 +21,7 @@ def _stage(inputs: int, outputs: int, kernel: int, padding: int) -> list[nn.Modu
 
 
 def _classifier(stages: list[nn.Module], shape: Shape, *widths: int) -> nn.Module:
-    layers = [_ChannelsLast(), *stages, nn.Flatten()]
+    layers = [ChannelsLast(), *stages, nn.Flatten()]
     width = nn.Sequential(*layers)(torch.zeros(1, *shape)).shape[1]
     for next_width in widths:
         layers += [nn.Linear(width, next_width), nn.ReLU()]
@@ -58,4 +53,12 @@ def lenet5(shape: Shape, classes: int) -> nn.Module:
     return _classifier(stages, shape, 120, 84, classes)
 
 
-MODELS: dict[str, Callable[[Shape, int], nn.Module]] = {"mlp": mlp, "cnn": cnn, "lenet5": lenet5}
+Factory = Callable[[Shape, int], nn.Module]
+
+IMAGE_MODELS: dict[str, Factory] = {
+    "cnn": cnn,
+    "lenet5": lenet5,
+    "resnet20": resnet20,
+    "resnet18": resnet18,
+}
+MODELS: dict[str, Factory] = {"mlp": mlp, **IMAGE_MODELS}

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,15 +20,22 @@ def prepare_process(threads: int) -> None:
 
 
 @contextmanager
-def seeded(random: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch's global generators, which models draw from, and restore them afterwards."""
+def seeded(stream: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators, which users' code draws from, and restore them afterwards."""
     cards = [device.index or 0] if device is not None and device.type == "cuda" else []
-    seed = int(random.integers(2**63))
-    with torch.random.fork_rng(devices=cards):
-        torch.default_generator.manual_seed(seed)
-        for card in cards:
-            torch.cuda.default_generators[card].manual_seed(seed)
-        yield
+    seed = int(stream.integers(2**63))
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=cards):
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
+            torch.default_generator.manual_seed(seed)
+            for card in cards:
+                torch.cuda.default_generators[card].manual_seed(seed)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 @cache

@@ -13,6 +13,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="local|ray",
         help="In this process, or on Ray. Default: local.",
     )
+    parser.add_argument(
+        "--config",
+        metavar="FILE.toml",
+        help="Settings from a file, under these names. Flags override it.",
+    )
     for key, field in zip(RunConfig.keys(), RunConfig.model_fields.values(), strict=True):
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
         switch = field.annotation is bool

@@ -4,11 +4,12 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from fedsieve.commands import audit, demo, flwr, listing, run
+from fedsieve.commands import audit, demo, flwr, listing, run, sweep
 from run_config import VERSION, RunError, SettingsError, unknown
 
 _COMMANDS = {
     "run": run,
+    "sweep": sweep,
     "list": listing,
     "audit": audit,
     "demo": demo,

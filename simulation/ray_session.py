@@ -1,0 +1,81 @@
+"""Starts Ray on this machine without its calling out, or joins a cluster that was asked for."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from run_config import RunError, SettingsError
+from simulation.silence import silent_environment
+
+
+def worker_environment() -> dict[str, str]:
+    """What lets workers on this machine find the user's home and the driver's modules."""
+    return {"HOME": os.path.expanduser("~"), "PYTHONPATH": os.pathsep.join(sys.path)}
+
+
+@contextmanager
+def ray_session(address: str | None = None, **options: Any) -> Iterator[Any]:
+    """Ray's module, connected. A Ray that the caller has started is used, and left running."""
+    if find_spec("ray") is None:
+        raise SettingsError('This needs Ray: pip install "flwr[simulation]".')
+    import ray
+
+    if ray.is_initialized():
+        if address:
+            raise SettingsError("Ray is connected already. Leave out ray_address, or shut it down.")
+        yield ray
+        return
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():  # Ray takes SIGTERM over
+            undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        undo.callback(ray.shutdown)
+        options |= {"logging_level": logging.ERROR}
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Ray's tips
+            if address is None:
+                _start(ray, options)
+            else:
+                _join(ray, address, options)
+        yield ray
+
+
+def _start(ray: Any, options: dict[str, Any]) -> None:
+    from joblib import cpu_count  # unlike Ray's count, it heeds taskset and Slurm
+    from ray._private import ray_constants
+
+    try:
+        # Ray read its loopback switch when it was imported.
+        with (
+            patch.dict(os.environ, silent_environment()),
+            patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):
+            ray.init("local", num_cpus=cpu_count(), include_dashboard=False, **options)
+    except OSError as error:
+        raise RunError(
+            f"Ray cannot start: {error}. Free some space, or set RAY_TMPDIR to another folder."
+        ) from None
+
+
+def _join(ray: Any, address: str, options: dict[str, Any]) -> None:
+    try:
+        if address != "auto":  # Ray would keep trying a wrong address for many minutes
+            place = urlsplit(address if "://" in address else f"//{address}")
+            if not place.hostname or not place.port:
+                raise ValueError("it needs a host and a port")
+            socket.create_connection((place.hostname, place.port), timeout=10).close()
+        with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+            ray.init(address, **options)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise SettingsError(
+            f"No Ray cluster can be joined at {address!r}: {error}. Set --ray-address to the "
+            "HOST:PORT that `ray start --head` printed, on one of the cluster's nodes."
+        ) from None

@@ -1,0 +1,1 @@
+"""Sweeps: many runs from one file, as Ray tasks, into a folder that can be resumed."""

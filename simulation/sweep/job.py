@@ -1,0 +1,49 @@
+"""A run that has been checked and given its identity."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from attacks.adversary import Adversary
+from run_config import RunConfig, SettingsError, explained
+from server_app.defenses import defense_for
+from simulation.sweep.identity import Sources, identify
+from simulation.sweep.own_code import source_files
+from strategies.operations.sites import Sites
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    config: RunConfig
+    fingerprint: str
+    label: str
+
+
+class Planner:
+    """Checks configs without their data. It reads each of the user's files once."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, Path] = {}
+        self._fingerprint = cache(self._read)
+
+    def job(self, config: RunConfig, label: str) -> Job:
+        adversary = Adversary(config)
+        defense = defense_for(config, adversary)
+        fingerprint = self._fingerprint(Sources.of(config))
+        if config.overrides:
+            with explained():
+                Sites({i: f"client {i}" for i in range(config.clients)}, config.overrides)
+        attacks = [team.attack for team in adversary.teams]
+        return Job(identify(config, defense, attacks, fingerprint), config, fingerprint, label)
+
+    def _read(self, sources: Sources) -> str:
+        fingerprint = sources.fingerprint()
+        for reference in filter(lambda each: ".py:" in each, sources.references):
+            own, *imported = source_files(reference)
+            for file in (each for each in imported if each.parent == own.parent):
+                if (rival := self._modules.setdefault(file.name, file)) != file:
+                    raise SettingsError(
+                        f"A worker can import only one of {rival} and {file}. Rename one."
+                    )
+        return fingerprint

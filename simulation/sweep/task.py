@@ -1,0 +1,56 @@
+"""One run of a sweep, as a Ray worker does it."""
+
+import os
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from run_config import VERSION, RunConfig, RunError, SettingsError
+from server_app.console import log_to_console
+from simulation.runner import run
+from simulation.sweep.identity import Sources
+
+
+class Outcome(NamedTuple):
+    files: dict[str, bytes]
+    error: str | None = None
+    seconds: float = 0.0
+
+
+def perform(settings: dict[str, Any], fingerprint: str, paths: Sequence[str]) -> Outcome:
+    """`paths` are the driver's working folder and its import path."""
+    start = time.perf_counter()
+    try:
+        with suppress(OSError):  # another node need not have it
+            os.chdir(paths[0])
+        sys.path += [each for each in paths if each not in sys.path]
+        log_to_console(progress=False)
+        with TemporaryDirectory(prefix="fedsieve-") as scratch:
+            config = RunConfig.of({**settings, "out": scratch})
+            _require_same_sources(config, fingerprint)
+            run(config)
+            _require_same_sources(config, fingerprint)
+            results = (each for each in Path(scratch).glob("[!.]*") if each.is_file())
+            files = {each.name: each.read_bytes() for each in results}
+        return Outcome(files, None, time.perf_counter() - start)
+    except (SettingsError, RunError) as error:
+        return Outcome({}, str(error))
+    except (Exception, SystemExit):
+        return Outcome({}, traceback.format_exc())
+
+
+def _require_same_sources(config: RunConfig, fingerprint: str) -> None:
+    """A result must come from the code and data that its identity stands for."""
+    sources = Sources.of(config)
+    if sources.fingerprint() != fingerprint:
+        own = "".join(f", {each}" for each in (*sources.code(), *sources.paths))
+        raise RunError(
+            f"On {socket.gethostname()}, one of these is not as the driver had it when the sweep "
+            f"began: fedsieve {VERSION}{own}. Make them the same, then run the same command."
+        )

@@ -1,0 +1,92 @@
+"""The keys and values of a sweep file, each by itself."""
+
+from collections import UserList
+from collections.abc import Mapping
+from contextlib import chdir, suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import tomli_w
+from pydantic import TypeAdapter
+
+from run_config import PROFILES, RunConfig, SettingsError, lookup, unknown
+from run_config.locations import BUILT_IN_DATASETS, locate_code
+from run_config.user_code import find, is_reference
+from simulation.sweep.methods import OPTION_TABLES, classes
+from workloads.models import MODELS
+
+Key = tuple[str, ...]  # a setting, or the way to an option: ("defense-options", "rule", "bound")
+Cell = dict[Key, Any]
+
+_REFUSED = {
+    "out": "Every run has its own folder. Name the sweep's with --out.",
+    "resume": "A sweep always resumes. Leave this out.",
+    "engine": 'Each run is a Ray task on the "local" engine. Leave this out.',
+    "sites": "This names the nodes of a deployment. A simulation numbers its clients.",
+}
+
+
+def steps(key: object) -> Key:
+    """Letter case and _ for - make no difference, and my.py:Rule counts as rule."""
+    return tuple(str(key).rpartition(":")[2].strip().lower().replace("_", "-").split("."))
+
+
+def checked(key: Key, value: Any, folder: Path) -> Any:
+    """The value as a run will have it. Relative paths start at `folder`."""
+    setting = key[0]
+    if setting in _REFUSED:
+        raise SettingsError(_REFUSED[setting])
+    if setting not in RunConfig.keys():  # noqa: SIM118
+        raise unknown("setting", setting, RunConfig.keys())
+    if setting in OPTION_TABLES:
+        return locate_code(list(value) if isinstance(value, UserList) else value, folder)
+    if len(key) > 1 or isinstance(value, Mapping):
+        raise SettingsError(
+            f"{setting} takes a value, not a table. Options go under defense-options or "
+            "attack-options."
+        )
+    if value in ("", None):
+        return None
+    annotation = RunConfig.model_fields[setting.replace("-", "_")].annotation
+    if get_origin(annotation) is Literal and value not in get_args(annotation):
+        raise unknown(setting, str(value), get_args(annotation))
+    with chdir(folder):
+        value = _adapter(setting).validate_python(value)
+    _require_known(setting, value)
+    return value
+
+
+def as_file(document: Mapping[str, Any]) -> bytes:
+    """A mapping as a sweep file that gives the same runs from any folder."""
+
+    def plain(value: Any, key: str = "") -> Any:
+        if isinstance(value, Mapping):
+            return {str(name): plain(each, str(name)) for name, each in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [plain(each, key) for each in value]
+        with suppress(ValueError):
+            value = checked(steps(key), value, Path.cwd())
+        value = locate_code(value)
+        return value if isinstance(value, int | float) else str(value or "")
+
+    return tomli_w.dumps(plain(document)).encode()
+
+
+@cache
+def _adapter(setting: str) -> TypeAdapter[Any]:
+    field = RunConfig.model_fields[setting.replace("-", "_")]
+    return TypeAdapter(Annotated[field.annotation, *field.metadata, None])
+
+
+def _require_known(setting: str, value: Any) -> None:
+    if setting in OPTION_TABLES.values():
+        classes(setting, value)
+    elif setting == "profile":
+        lookup("profile", value, PROFILES)
+    elif setting == "model":
+        find("model", value, MODELS)
+    elif setting == "dataset" and (is_reference(value) or not Path(value).is_absolute()):
+        find("dataset", value, dict.fromkeys(BUILT_IN_DATASETS))
+    elif setting == "device" and value not in ("cpu", "cuda"):
+        raise SettingsError(f'Write "cpu" or "cuda", not {value!r}. Ray picks the GPU of each run.')

@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from run_config import RunConfig
+from workloads.datasets import Dataset
+from workloads.datasets.dataset import numbered
+from workloads.unusual_clients import unusual_clients
 
 logger = logging.getLogger("fedsieve")
 
@@ -35,8 +38,23 @@ def show_start(config: RunConfig, attackers: Sequence[int]) -> None:
         logger.warning("No effect with this partition, schedule or attack: %s", ", ".join(idle))
 
 
+def show_data(dataset: Dataset, config: RunConfig) -> None:
+    """How the user's data was understood, so that a misreading shows at once."""
+    if dataset.notes:
+        sizes = len(dataset.train.labels), len(dataset.test.labels)
+        logger.info(
+            "%d training and %d test samples of shape %s", *sizes, list(dataset.input_shape)
+        )
+    for note in dataset.notes:
+        logger.info("%s", note)
+    if config.partition == "natural":
+        logger.info("Clients: %s", numbered(dataset.site_names))
+    for part, client in unusual_clients(config).items():
+        logger.info("Client %d is the %s", client, part)
+
+
 def show_round(
-    metrics: Mapping[str, Any], rounds: int, rejected: Sequence[int], *, watch: bool
+    metrics: Mapping[str, Any], rounds: int, rejected: Sequence[int | str], *, watch: bool
 ) -> None:
     position = f"round {metrics['round']:>{len(str(rounds))}}/{rounds}"
     rates = [
@@ -53,9 +71,12 @@ def show_summary(summary: Mapping[str, Any], folder: object) -> None:
     for key, label in LABELS.items():
         if summary[key] is not None:
             logger.info("  %-20s%6.1f%%", label, 100 * summary[key])
+    if (lifespan := summary.get("backdoor_lifespan")) is not None:
+        bound = " or more" if summary["backdoor_outlasted_run"] else ""
+        logger.info("  %-20s%6d%s rounds", "backdoor lifespan", lifespan, bound)
     logger.info("Results: %s", folder)
 
 
-def _listed(clients: Sequence[int], most: int = 12) -> str:
+def _listed(clients: Sequence[int | str], most: int = 12) -> str:
     shown = " ".join(map(str, clients[:most])) or "nobody"
     return f"{shown} and {len(clients) - most} more" if len(clients) > most else shown

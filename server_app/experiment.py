@@ -13,9 +13,10 @@ from run_config import VERSION, RunConfig, SettingsError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
 from server_app.defenses import defense_for
+from server_app.examiner import Examiner
 from server_app.gallery import gallery
 from server_app.legacy import LegacyBridge
-from server_app.recorder import Examiner, Recorder
+from server_app.recorder import Recorder
 from server_app.relay import relayed
 from server_app.results import AUDIT, CHECKPOINT, ResultsFolder
 from server_app.roster import Roster

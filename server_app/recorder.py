@@ -1,38 +1,27 @@
-"""Tests the model after each round, and keeps the run's record."""
+"""Keeps the run's record, round by round."""
 
 import time
 from collections.abc import Sequence
-from statistics import fmean
+from functools import partial
 from typing import Any
 
 from torch import nn
 
 from attacks.adversary import Adversary
 from run_config import RunConfig, RunError
-from server_app.console import show_round
-from server_app.detection import detection_rates
+from server_app.console import show_data, show_round
+from server_app.course import (
+    CLOSING_ROUNDS,
+    TRACKED,
+    backdoor_lifespan,
+    closing_figures,
+    server_costs,
+)
+from server_app.detection import detection_rates, rejection_rates
+from server_app.examiner import Examiner
 from server_app.results import ROUNDS, VERDICTS, ResultsFolder
 from strategies.guard import Cost
 from strategies.operations.findings import Finding
-from workloads.datasets import Dataset
-from workloads.training import accuracy
-
-_CLOSING_ROUNDS = 5  # runs are compared by their mean over these
-
-
-class Examiner:
-    """The only holder of test data."""
-
-    def __init__(self, dataset: Dataset, adversary: Adversary) -> None:
-        self._dataset, self._adversary = dataset, adversary
-        adversary.backdoor_tests(dataset)  # a trigger that does not fit is refused before training
-
-    def examine(self, model: nn.Module) -> dict[str, float | None]:
-        tests = self._adversary.backdoor_tests(self._dataset).values()
-        return {
-            "accuracy": accuracy(model, self._dataset.test),
-            "attack_success_rate": max((accuracy(model, test) for test in tests), default=None),
-        }
 
 
 class Recorder:
@@ -47,22 +36,18 @@ class Recorder:
         )
         earlier = max((row["seconds"] for row in folder.rows(ROUNDS)), default=0)
         self._started = time.perf_counter() - earlier
+        self._latest: dict[str, Any] = {}
+        self._site_names = examiner.dataset.site_names if config.partition == "natural" else ()
+        show_data(examiner.dataset, config)
 
     def record(self, round: int, model: nn.Module, findings: Sequence[Finding], cost: Cost) -> None:
         attackers = self._adversary.attackers(round)
         present = [each for each in findings if each.judged]
         rejected = [each.node_id for each in present if not each.counts]
-        due = (
-            round > self._config.rounds - _CLOSING_ROUNDS
-            or round % self._config.evaluate_every == 0
-        )
+        self._latest = self._examiner.examine(model) if self._test_is_due(round) else {}
         metrics = {
             "round": round,
-            **(
-                self._examiner.examine(model)
-                if due
-                else dict.fromkeys(("accuracy", "attack_success_rate"))
-            ),
+            **{key: self._latest.get(key) for key in TRACKED},
             "replies": len(present),
             "attackers": sum(each.node_id in attackers for each in present),
             "rejected": len(rejected),
@@ -84,7 +69,10 @@ class Recorder:
             for each in findings
         )
         self._folder.add_round(metrics, verdicts)
-        show_round(metrics, self._config.rounds, rejected, watch=self._config.watch)
+        named = (
+            [repr(self._site_names[each]) for each in rejected] if self._site_names else rejected
+        )
+        show_round(metrics, self._config.rounds, named, watch=self._config.watch)
 
     def summary(self, *, detects: bool) -> dict[str, Any]:
         rounds = list(self._folder.rows(ROUNDS))
@@ -92,9 +80,21 @@ class Recorder:
             raise RunError(
                 f"No client ever answered. {self._folder.path / VERDICTS} has the reasons."
             )
-        summary: dict[str, Any] = {}
-        for key in ("accuracy", "attack_success_rate"):
-            values = [row[key] for row in rounds[-_CLOSING_ROUNDS:]]
-            summary |= {key: values[-1], f"{key}_last_5": None if None in values else fmean(values)}
-        rates = detection_rates(self._folder.rows(VERDICTS) if detects else ())
-        return summary | rates | {"seconds": time.perf_counter() - self._started}
+        config, verdicts = self._config, partial(self._folder.rows, VERDICTS)
+        return {
+            **closing_figures(rounds),
+            **detection_rates(verdicts() if detects else ()),
+            **self._latest,
+            "client_rejection_rate": rejection_rates(verdicts(), config.clients)
+            if detects
+            else None,
+            **backdoor_lifespan(rounds, config.attack_stop),
+            **server_costs(rounds),
+            "seconds": time.perf_counter() - self._started,
+        }
+
+    def _test_is_due(self, round: int) -> bool:
+        config = self._config
+        fading = self._examiner.has_backdoor and round >= (config.attack_stop or config.rounds)
+        closing = round > config.rounds - CLOSING_ROUNDS
+        return fading or closing or round % config.evaluate_every == 0

@@ -27,7 +27,12 @@ class Workload:
 
     @property
     def client_names(self) -> list[str]:
-        return client_names(self.dataset, self.config)
+        """The sites' own names, where the sites are the clients. None looks like a number."""
+        if self.config.partition == "natural":
+            return [
+                f"site {name}" if name.isdecimal() else name for name in self.dataset.site_names
+            ]
+        return [f"client {number}" for number in range(self.config.clients)]
 
     def rows_of(self, client: int) -> torch.Tensor:
         """Which rows of the training set this client holds."""
@@ -49,13 +54,6 @@ class Workload:
                     f"on {self.config.dataset}. Reading {path} failed: {error}"
                 ) from None
         return model
-
-
-def client_names(dataset: Dataset, config: RunConfig) -> list[str]:
-    """The sites' own names, where the sites are the clients."""
-    if config.partition == "natural":
-        return list(dataset.site_names)
-    return [f"client {number}" for number in range(config.clients)]
 
 
 def _dataset(config: RunConfig) -> Dataset:

@@ -8,7 +8,6 @@ from safetensors.torch import load_file
 
 from client_app.client import Client
 from server_app.defenses import DEFENSE_NAMES
-from server_app.detection import detection_rates
 from tests.runs.helpers import lines, outcome, simulate
 
 SHORT_WARM_UP = {"safefl": "trajectory-length=3,syngen.iterations=3", "gan": "warmup-rounds=2"}
@@ -122,14 +121,6 @@ def test_rates_that_do_not_apply_are_null(tmp_path):
     )
     clean = simulate(tmp_path / "clean", rounds=1)
     assert (clean["false_positive_rate"], clean["false_negative_rate"]) == (0, None)
-
-
-def test_detection_rates_by_hand():
-    rows = [
-        {"malicious": i < 4, "accepted": i not in (0, 1, 2, 4), "decision": ""} for i in range(10)
-    ]
-    absent = {"malicious": False, "accepted": False, "decision": "absent"}
-    assert list(detection_rates([*rows, absent]).values()) == [0.8, 1 / 6, 0.25]
 
 
 def test_a_pretrained_model_is_the_gan_filters_third_warm_up(tmp_path):

@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from attacks.adversary import Adversary
 from run_config import RunConfig, SettingsError
 from workloads.partitions import partition
+from workloads.unusual_clients import unusual_clients
 
 LABELS = np.arange(20_000) % 10
 
@@ -40,3 +42,42 @@ def test_dirichlet_skew_follows_alpha():
 def test_too_few_clients_for_the_label_groups_are_refused():
     with pytest.raises(SettingsError, match="each of the 10 classes"):
         class_shares(partition="label-groups", clients=4)
+
+
+@pytest.mark.parametrize("clients", [4, 10, 25])
+def test_three_classes_for_each_client_and_every_sample_used(clients):
+    labels = np.arange(1000) % 10
+    shards = partition(labels, RunConfig(partition="three-classes", clients=clients))
+    assert [len(set(labels[shard])) for shard in shards] == [3] * clients
+    assert sorted(np.concatenate(shards)) == list(range(1000))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_large_client_and_the_specialist_get_their_shares_and_are_honest(seed):
+    labels = np.arange(1000) % 10
+    config = RunConfig(
+        partition="dirichlet",
+        largest_share=0.5,
+        specialist_class=3,
+        attack="lie",
+        malicious=0.8,
+        seed=seed,
+    )
+    shards, parts = partition(labels, config), unusual_clients(config)
+    assert len(shards[parts["largest"]]) == 500
+    assert (labels[shards[parts["specialist"]]] == 3).sum() == 95
+    assert set(parts.values()) == set(range(10)) - Adversary(config).members
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"partition": "three-classes", "clients": 3}, "a client for every three"),
+        ({"partition": "natural"}, "site-column"),
+        ({"largest_share": 0.05}, "between 0.1 and 0.991"),
+        ({"specialist_class": 10}, "Classes are 0 to 9"),
+    ],
+)
+def test_impossible_partitions_are_refused(settings, message):
+    with pytest.raises(SettingsError, match=message):
+        partition(np.arange(1000) % 10, RunConfig(**settings))

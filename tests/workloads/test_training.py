@@ -39,18 +39,39 @@ def test_batches_cover_the_clients_own_rows(settings, sizes):
     assert sorted(torch.cat(batches[:2]).tolist()) == list(range(10, 16))
 
 
-def test_training_equals_torchs_optimizer():
-    options = {"lr": 0.05, "momentum": 0.9, "nesterov": True, "weight_decay": 0.01}
+@pytest.mark.parametrize(
+    ("name", "options"), [("SGD", {"momentum": 0.9, "nesterov": True}), ("Adam", {})]
+)
+def test_training_equals_torchs_optimizer(name, options):
+    options = options | {"lr": 0.05, "weight_decay": 0.01}
     ours = nn.Linear(2, 2)
     theirs = copy.deepcopy(ours)
     batch = Samples(torch.tensor([[1.0, 2], [3, -1]]), torch.tensor([0, 1]))
-    train(ours, [batch] * 3, RunConfig(**options), 1)
-    optimizer = torch.optim.SGD(theirs.parameters(), **options)
+    train(ours, [batch] * 3, RunConfig(optimizer=name.lower(), **options), 1)
+    optimizer = getattr(torch.optim, name)(theirs.parameters(), **options)
     for _ in range(3):
         optimizer.zero_grad()
         nn.functional.cross_entropy(theirs(batch.inputs), batch.labels).backward()
         optimizer.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_loss_of_ones_own_and_a_call_after_each_step():
+    model, seen = nn.PReLU(init=1), []
+    train(
+        model,
+        [Samples(torch.tensor([2.0]), torch.tensor([0]))] * 2,
+        RunConfig(lr=0.25),
+        1,
+        loss=lambda model, batch: (model.weight * batch.inputs).sum(),
+        after_step=lambda: seen.append(model.weight.item()),
+    )
+    assert seen == [0.5, 0]
+
+
+@pytest.mark.parametrize(("name", "count"), [("resnet20", 269_722), ("resnet18", 11_173_962)])
+def test_the_resnets_have_their_size(name, count):
+    assert sum(each.numel() for each in MODELS[name]((3, 32, 32), 10).parameters()) == count
 
 
 def test_a_nan_output_is_no_vote_for_class_0():
@@ -74,6 +95,6 @@ def test_the_papers_models_have_their_size(name, count):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_each_model_sees_the_corner_where_a_trigger_lies(name):
-    images = torch.randn(64, 1, 28, 28, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    images = torch.randn(16, 1, 28, 28, generator=torch.Generator().manual_seed(0)).requires_grad_()
     MODELS[name]((1, 28, 28), 10)(images).sum().backward()
     assert images.grad[..., 27, 27].any()

@@ -1,5 +1,6 @@
 """What a data set is, and what a run asks of one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +49,10 @@ class Request(NamedTuple):
     writers: int | None = None
 
 
-def class_note(names: list[str], most: int = 12) -> str:
+def numbered(names: Sequence[str], most: int = 12) -> str:
     listed = ", ".join(f"{number} = {name!r}" for number, name in enumerate(names[:most]))
-    return f"Classes: {listed}{f' and {len(names) - most} more' if names[most:] else ''}"
+    return f"{listed} and {len(names) - most} more" if names[most:] else listed
+
+
+def class_note(names: Sequence[str]) -> str:
+    return f"Classes: {numbered(names)}"

@@ -2,27 +2,47 @@
 
 from typing import NamedTuple
 
-from attacks.attack import Attack, Turn
-from attacks.backdoors import DBA, Scaling
-from attacks.untargeted import Lie, SignFlip, Trim
-from run_config import RunConfig, SettingsError, explained, lookup, random_stream, unknown
+from attacks.attack import Attack
+from attacks.backdoors.a3fl import A3FL
+from attacks.backdoors.boosted import DBA, Scaling
+from attacks.backdoors.clean_label import CleanLabel
+from attacks.backdoors.iba import IBA
+from attacks.backdoors.projected import Neurotoxin, PGDBackdoor
+from attacks.backdoors.two_phase import TwoPhase
+from attacks.choice import chosen_attacks, title
+from attacks.turn import Memory
+from attacks.untargeted.fake_clients import MPAF, PoisonedFL
+from attacks.untargeted.optimised import Adaptive, MinMax, MinSum
+from attacks.untargeted.simple import LabelFlip, Noise, SignFlip
+from attacks.untargeted.statistical import IPM, Lie, Trim
+from run_config import RunConfig, SettingsError, random_stream
 from strategies.options import by_name
 from workloads.datasets import Dataset, Samples
 
-ATTACKS: dict[str, type[Attack]] = by_name(Trim, Scaling, DBA, Lie, SignFlip)
+ATTACKS: dict[str, type[Attack]] = by_name(
+    *(Trim, Scaling, DBA, Lie, SignFlip, LabelFlip, Noise, TwoPhase, Adaptive, MinMax, MinSum),
+    *(IPM, MPAF, Neurotoxin, IBA, CleanLabel, PGDBackdoor, A3FL, PoisonedFL),
+)
 
 
 class Team(NamedTuple):
     attack: Attack
     members: list[int]
 
+    @property
+    def name(self) -> str:
+        return title(type(self.attack))
+
 
 class Adversary:
-    """Follows from the config alone, so that the server and every client agree on it."""
+    """Follows from the config alone, so that the server and every client agree on it.
+
+    Only `memories` changes: the relay keeps there, by team, what the attackers have learned.
+    """
 
     def __init__(self, config: RunConfig) -> None:
         self._config = config
-        attacks = _attacks(config)
+        attacks = chosen_attacks(config, ATTACKS)
         if config.malicious and config.num_attackers < len(attacks):
             raise SettingsError(
                 f"{config.attack} needs {len(attacks)} or more attackers, but "
@@ -34,56 +54,37 @@ class Adversary:
         self.teams = [
             Team(attack, sorted(attackers[i :: len(attacks)])) for i, attack in enumerate(attacks)
         ]
+        self.memories: dict[str, Memory] = {team.name: {} for team in self.teams}
         self._team_of = {member: team for team in self.teams for member in team.members}
 
     def attackers(self, round: int) -> set[int]:
         """The clients that attack in this round, if they are sampled."""
-        config = self._config
-        last = config.attack_stop or config.rounds
-        due = round in range(config.attack_start, last + 1, config.attack_every)
-        return self.members if due else set()
+        return self.members if self._due(round) else set()
 
     @property
     def members(self) -> set[int]:
         """The clients that attack in some round."""
         return set(self._team_of)
 
+    def team_of(self, client: int, round: int) -> Team | None:
+        """The team that this client attacks with in this round, unless it is honest."""
+        return self._team_of.get(client) if self._due(round) else None
+
     def backdoor_tests(self, dataset: Dataset) -> dict[str, Samples]:
-        """For each backdoor, the test inputs under its present trigger, with the wanted label."""
-        tests = {attack.name: attack.backdoor_test(dataset) for attack, _ in self.teams}
+        """For each backdoor, the test inputs under its present trigger, with the wanted label.
+
+        Any attack that cannot work on this data is refused here.
+        """
+        tests = {}
+        for team in self.teams:
+            try:
+                team.attack.check(dataset)
+            except ValueError as error:
+                raise SettingsError(f"{team.name}: {error}") from None
+            tests[team.name] = team.attack.backdoor_test(dataset, self.memories[team.name])
         return {name: test for name, test in tests.items() if test is not None}
 
-    def turn(self, client: int, round: int, dataset: Dataset) -> tuple[Attack, Turn] | None:
-        """What this client does in this round, unless it is honest."""
-        if client not in self.attackers(round):
-            return None
-        attack, members = self._team_of[client]
-        random = random_stream(self._config.seed, "attack", round, client)
-        return attack, Turn(
-            members.index(client), len(members), self._config.clients_per_round, dataset, random
-        )
-
-
-def _attacks(config: RunConfig) -> list[Attack]:
-    if config.attack == "none":
-        return []
-    if "," in config.attack:
-        raise SettingsError(f"Join attacks with +, as in {config.attack.replace(',', '+')}.")
-    kinds = [lookup("attack", name.strip(), ATTACKS) for name in config.attack.split("+")]
-    sections = {kind.name.replace("-", "_"): kind for kind in kinds}
-    if len(sections) < len(kinds):
-        raise SettingsError(f"{config.attack} names one attack twice. Name each once.")
-    shared = {"strength": config.attack_strength} if config.attack_strength else {}
-    shared |= config.attack_options
-    fields = sorted({field for kind in kinds for field in kind.model_fields})
-    for key, value in shared.items():
-        if key not in (sections if isinstance(value, dict) else fields):
-            raise unknown(f"option of {config.attack}", key, fields)
-    with explained():
-        return [
-            kind(
-                **{key: shared[key] for key in kind.model_fields if key in shared}
-                | config.attack_options.get(section, {})
-            )
-            for section, kind in sections.items()
-        ]
+    def _due(self, round: int) -> bool:
+        config = self._config
+        last = config.attack_stop or config.rounds
+        return round in range(config.attack_start, last + 1, config.attack_every)

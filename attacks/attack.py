@@ -1,33 +1,34 @@
 """The contract of an attack."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 
-import numpy as np
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from attacks.turn import Memory, Turn
+from attacks.view import Buffers, View
 from strategies.options import Options
 from workloads.datasets import Dataset, Samples
 
 Intelligence = dict[str, Tensor]
 
 
-@dataclass(frozen=True)
-class Turn:
-    """What one attacker knows about itself in one round."""
-
-    rank: int  # among those who run the same attack
-    team_size: int
-    clients_per_round: int
-    dataset: Dataset
-    random: np.random.Generator
-
-
 class Attack(Options):
-    """Changes nothing; an attack overrides the steps that it corrupts."""
+    """Changes nothing; an attack overrides the steps that it corrupts, which run in this order."""
 
     strength: PositiveFloat | None = None
+    """The attack's factor."""
+
+    def check(self, dataset: Dataset) -> None:
+        """Raise ValueError, before any training, if the attack cannot work on this data."""
+
+    def learn(self, turn: Turn) -> Memory:
+        """The team's new memory. One member makes it at the start of each round, for all."""
+        return turn.memory
+
+    def train(self, turn: Turn) -> float:
+        """Train `turn.model`, and return the loss to report."""
+        return turn.train(self.poison(batch, turn) for batch in turn.batches())
 
     def poison(self, batch: Samples, turn: Turn) -> Samples:
         """The batch to train on."""
@@ -37,20 +38,31 @@ class Attack(Options):
         """The update to send, given the one that training gave."""
         return update
 
-    def backdoor_test(self, dataset: Dataset) -> Samples | None:
-        """Triggered test images with the label that the attacker wants, if it wants one."""
+    def distort_buffers(self, buffers: Buffers, turn: Turn) -> Buffers:
+        """The buffers to send, such as BatchNorm's statistics, given those that training gave."""
+        return buffers
+
+    def backdoor_test(self, dataset: Dataset, memory: Memory) -> Samples | None:
+        """Triggered test inputs with the label that the attacker wants, if it wants one."""
         return None
+
+    @property
+    def learns(self) -> bool:
+        return type(self).learn is not Attack.learn
 
 
 class Collusion(Attack):
     """An attack that is crafted from other clients' updates, once those are known."""
 
     @abstractmethod
-    def observe(
-        self, visible: Tensor, clients: int, attackers: int, full_knowledge: bool
-    ) -> Intelligence:
-        """What each colluder must be told of the visible updates, of shape [n, d]."""
+    def observe(self, view: View) -> Intelligence | list[Intelligence]:
+        """What the colluders are told: the same for all, or one for each row of `view.own`."""
 
-    @abstractmethod
-    def craft(self, intelligence: Intelligence, model: Tensor, turn: Turn) -> Tensor:
-        """One colluder's update to the global parameters `model`."""
+    def craft(self, intelligence: Intelligence, turn: Turn) -> Tensor:
+        """One colluder's final update."""
+        return intelligence["update"]
+
+    def craft_buffers(self, intelligence: Intelligence, turn: Turn) -> Buffers:
+        """The buffers that it replaces: by default, those that the intelligence names."""
+        held = dict(turn.model.named_buffers(remove_duplicate=False))
+        return {name: value for name, value in intelligence.items() if name in held}

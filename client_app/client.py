@@ -1,16 +1,23 @@
 """What a client does with the global model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
+import torch
 from flwr.app import ArrayRecord, MetricRecord, RecordDict
+from torch import Tensor
 
 from attacks.adversary import Adversary
-from attacks.attack import Collusion
+from attacks.attack import Attack, Collusion
+from attacks.coordinates import Coordinates
+from attacks.turn import Turn
 from run_config import RunConfig, random_stream
-from workloads.process import prepare_process
+from workloads.process import prepare_process, seeded
 from workloads.training import local_batches, train
-from workloads.vectors import from_vector, to_vector
 from workloads.workload import Workload
+
+State = dict[str, Tensor]
 
 
 class Client:
@@ -21,43 +28,83 @@ class Client:
         self._adversary = Adversary(config)
         self._workload = Workload(config)
         self._model = self._workload.new_model()
+        self._coordinates = Coordinates(self._model)
 
     def train(self, number: int, instruction: RecordDict) -> RecordDict:
-        config, model, dataset = self.config, self._model, self._workload.dataset
-        round, received = (
-            _round_of(instruction),
-            instruction.array_records["arrays"].to_torch_state_dict(),
-        )
-        rows = self._workload.rows_of(number)
-        batches = local_batches(
-            dataset.train, rows, config, random_stream(config.seed, "batches", round, number)
-        )
-        malice = self._adversary.turn(number, round, dataset)
-        if malice:
-            attack, turn = malice
-            batches = (attack.poison(batch, turn) for batch in batches)
+        malicious = self._adversary.team_of(number, _round_of(instruction))
+        state, loss = (self._attack if malicious else self._train)(number, instruction)
+        count = len(self._workload.rows_of(number))
+        metrics = MetricRecord({"num-examples": count, "train-loss": loss})
+        return RecordDict({"arrays": ArrayRecord(state), "metrics": metrics})
 
-        model.load_state_dict(received)
-        loss = train(model, batches, config, round)
-        trained = model.state_dict()
-        if malice:
-            start = to_vector(received, model)
-            trained |= from_vector(
-                start + attack.distort(to_vector(trained, model) - start, turn), model
-            )
-        metrics = MetricRecord({"num-examples": len(rows), "train-loss": loss})
-        return RecordDict({"arrays": ArrayRecord(trained), "metrics": metrics})
+    def learn(self, number: int, instruction: RecordDict) -> RecordDict:
+        """An attacker's new memory for its team."""
+        with self._turn(number, instruction, "learn") as (attack, turn):
+            return RecordDict({"memory": ArrayRecord(attack.learn(turn))})
 
     def craft(self, number: int, instruction: RecordDict) -> RecordDict:
         """A colluder's parameters, made from what the relay has seen of the round."""
-        malice = self._adversary.turn(number, _round_of(instruction), self._workload.dataset)
-        if malice is None or not isinstance(attack := malice[0], Collusion):
-            raise ValueError(f"Client {number} is no colluder.")
-        start = to_vector(instruction.array_records["arrays"].to_torch_state_dict(), self._model)
-        update = attack.craft(
-            instruction.array_records["intelligence"].to_torch_state_dict(), start, malice[1]
+        with self._turn(number, instruction, "attack") as (attack, turn):
+            if not isinstance(attack, Collusion):
+                raise ValueError(f"Client {number} is no colluder.")
+            intelligence = _tensors(instruction, "intelligence")
+            state = self._coordinates.state(turn.start + attack.craft(intelligence, turn))
+            state |= attack.craft_buffers(intelligence, turn)
+        return RecordDict({"arrays": ArrayRecord(state)})
+
+    def _train(self, number: int, instruction: RecordDict) -> tuple[State, float]:
+        config, model, round = self.config, self._model, _round_of(instruction)
+        model.load_state_dict(_tensors(instruction, "arrays"))
+        batches = local_batches(
+            self._workload.dataset.train,
+            self._workload.rows_of(number),
+            config,
+            random_stream(config.seed, "batches", round, number),
         )
-        return RecordDict({"arrays": ArrayRecord(from_vector(start + update, self._model))})
+        loss = train(model, batches, config, round, client=number)
+        if config.client_noise:
+            trained = self._coordinates.vector()
+            random = random_stream(config.seed, "noise", round, number)
+            noise = torch.from_numpy(random.standard_normal(len(trained), "float32"))
+            self._coordinates.assign(trained + config.client_noise * noise)
+        return model.state_dict(), loss
+
+    def _attack(self, number: int, instruction: RecordDict) -> tuple[State, float]:
+        with self._turn(number, instruction, "attack") as (attack, turn):
+            loss = float(attack.train(turn))
+            state = self._model.state_dict()
+            state |= self._coordinates.state(turn.start + attack.distort(turn.update(), turn))
+            held = dict(self._model.named_buffers(remove_duplicate=False))
+            buffers = {name: value.cpu() for name, value in state.items() if name in held}
+            return state | attack.distort_buffers(buffers, turn), loss
+
+    @contextmanager
+    def _turn(
+        self, number: int, instruction: RecordDict, purpose: str
+    ) -> Iterator[tuple[Attack, Turn]]:
+        """Torch's global generator is seeded meanwhile, since a user's attack may draw from it."""
+        seed, round = self.config.seed, _round_of(instruction)
+        team = self._adversary.team_of(number, round)
+        if team is None:
+            raise ValueError(f"Client {number} is honest in round {round}.")
+        self._model.load_state_dict(_tensors(instruction, "arrays"))
+        self._model.eval()
+        turn = Turn(
+            config=self.config,
+            round=round,
+            client=number,
+            rank=team.members.index(number),
+            team_size=len(team.members),
+            dataset=self._workload.dataset,
+            rows=self._workload.rows_of(number),
+            model=self._model,
+            start=self._coordinates.vector(),
+            memory=_tensors(instruction, "memory") if "memory" in instruction else {},
+            random=random_stream(seed, purpose, round, number),
+            shuffling=random_stream(seed, "batches", round, number),
+        )
+        with seeded(random_stream(seed, f"torch {purpose}", round, number), turn.device):
+            yield team.attack, turn
 
 
 _latest: Client | None = None
@@ -74,3 +121,7 @@ def client_for(config: RunConfig) -> Client:
 
 def _round_of(instruction: RecordDict) -> int:
     return cast(int, instruction.config_records["config"]["server-round"])
+
+
+def _tensors(instruction: RecordDict, name: str) -> State:
+    return instruction.array_records[name].to_torch_state_dict()

@@ -32,6 +32,11 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
         number = int(context.node_config["partition-id"])
         return Message(client(context).train(number, message.content), reply_to=message)
 
+    @app.train("learn")
+    def learn(message: Message, context: Context) -> Message:
+        number = int(context.node_config["partition-id"])
+        return Message(client(context).learn(number, message.content), reply_to=message)
+
     @app.train("craft")
     def craft(message: Message, context: Context) -> Message:
         number = int(context.node_config["partition-id"])

@@ -1,0 +1,1 @@
+"""Attacks that make a trigger select the attacker's class."""

@@ -44,8 +44,7 @@ _SILO = {
     "malicious": 0.2,
     "local_steps": 4,
     "batch_size": 32,
-    "lr": 0.05,
-    "momentum": 0.9,
+    "lr": 0.1,
     "rounds": 40,
     "evaluate_every": 10,
 }

@@ -34,7 +34,7 @@ def natural_order(name: str) -> tuple[str, str]:
 
 def categories(cells: Sequence[str]) -> tuple[list[str], list[int]]:
     """The categories in order, each in its commonest spelling, and each cell's; -1 if empty."""
-    keys = {cell: folded(cell) for cell, _ in Counter(cells).most_common()}
+    keys = {cell: folded(cell).removesuffix(".") for cell, _ in Counter(cells).most_common()}
     spellings = {key: cell for cell, key in reversed(keys.items()) if key}
     numbers = {key: number for number, key in enumerate(sorted(spellings, key=natural_order))}
     names = [tidied(spellings[key]) for key in numbers]

@@ -95,6 +95,8 @@ def _count_sites(path: Path, label_column: str | None, site_column: str, written
 
 def _position(name: str, header: Sequence[str], path: Path) -> int:
     found = [i for i, each in enumerate(header) if column_key(each) == column_key(name)]
+    if len({header[i] for i in found}) == len(found) and name in header:  # such as x beside X
+        return header.index(name)
     if not found:
         raise unknown(f"column of {path}", name, filter(None, header))
     if len(found) > 1:

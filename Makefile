@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo lint test test-releases
+.PHONY: install demo lint test test-tools test-releases
 
 install: .venv/installed
 
@@ -19,8 +19,19 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint test-tools
 	$(BIN)/pytest
+
+# The tests of reports open them in Chromium and compile their LaTeX, and are skipped without.
+# Only root gets these installed, as in a container. Anyone else is told how.
+MISSING = $(if $(shell command -v chromium || command -v chromium-browser || command -v google-chrome),,chromium) \
+	$(if $(shell command -v pdflatex),,texlive-latex-base)
+APT_INSTALL = apt-get install --yes -qq --no-install-recommends $(strip $(MISSING))
+
+test-tools:
+	@test -z "$(strip $(MISSING))" || { test "$$(id -u)" = 0 && echo "$(APT_INSTALL)" && \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive $(APT_INSTALL) >/dev/null; } || \
+		echo "Some tests of reports will be skipped. On Debian, root can run: $(APT_INSTALL)"
 
 # The adapters and real deployments, on the oldest and the newest Flower that we support.
 test-releases: test-flwr-1.39 test-flwr-1.42

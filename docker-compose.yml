@@ -1,4 +1,4 @@
-# `docker compose up` runs one defended, attacked training over gRPC, and ends with it.
+# `docker compose up` runs one defended, attacked training over gRPC, and ends with a report.
 # Keys and results appear in ./federation. docs/containers.md explains every variable.
 name: fedsieve
 

@@ -60,6 +60,9 @@ def copy_app(target: Path) -> None:
     patterns = [
         "pyproject.toml",
         "deploy/server.py",
+        "fedsieve/**/*.py",  # with the next two, for `fedsieve report`
+        "simulation/**/*.py",
+        "simulation/report/formats/page.*",
         *project["tool"]["flwr"]["app"]["fab-include"],
     ]
     shutil.rmtree(target, ignore_errors=True)

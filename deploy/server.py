@@ -1,4 +1,4 @@
-"""The `server` service: starts a SuperLink, registers the sites, and ends as the run does."""
+"""The `server` service: starts a SuperLink, registers the sites, runs, and writes a report."""
 
 import json
 import os
@@ -31,7 +31,11 @@ def main() -> None:
         (run,) = flwr("list", "--run-id", run_id)["runs"]  # `flwr run` exits 0 on failure too
     if run["status"] != "finished:completed":
         sys.exit(f"The run failed ({run['status']}): {run['status-details']}")
-    print(f"The run is complete. See results/{out.name} in the federation's folder.")
+    # The run's files are handed over only on success, which a report must not spoil.
+    report = [sys.executable, "-m", "fedsieve", "report", str(out)]
+    failed = subprocess.run(report, cwd=SERVER / "app", stdout=subprocess.DEVNULL).returncode
+    result = out.name if failed else f"{out.name}/report.html"
+    print(f"The run is complete. See results/{result} in the federation's folder.")
 
 
 @contextmanager

@@ -4,12 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from fedsieve.commands import audit, demo, flwr, listing, run, sweep
+from fedsieve.commands import audit, demo, flwr, listing, report, run, sweep
 from run_config import VERSION, RunError, SettingsError, unknown
 
 _COMMANDS = {
     "run": run,
     "sweep": sweep,
+    "report": report,
     "list": listing,
     "audit": audit,
     "demo": demo,

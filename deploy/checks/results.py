@@ -37,6 +37,15 @@ def model_is_good(out: Path) -> None:
     print(f"ok: the model has {accuracy:.1%} accuracy and {backdoor:.1%} attack success")
 
 
+def report_is_whole(out: Path) -> None:
+    page = (out / "report.html").read_text()
+    for part in ("results-model-quality", "results-curves", "run-1-verdicts", "sites-records"):
+        assert f'id="{part}"' in page, part
+    records = (out / "report" / "sites-records.csv").read_text()
+    assert all(f'"site-{number}"' in records for number in range(7)), records
+    print("ok: the report has the results, the verdicts and each site's record")
+
+
 def _rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -46,3 +55,4 @@ if __name__ == "__main__":
     ran_over_grpc(folder)
     attackers_were_rejected(folder)
     model_is_good(folder)
+    report_is_whole(folder)

@@ -1,0 +1,129 @@
+"""A report's parts, before they take any format."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import TypeVar
+
+from simulation.report.estimates import Estimate
+
+Entry = Estimate | str | int | float | None
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What keeps a report of thousands of runs small and quick."""
+
+    setups: float = 24
+    panels: float = 24  # of curves, and again of swept settings
+    swept_tables: float = 24
+    close_ups: float = 6
+    verdict_bytes: float = 200e6  # the close-ups end once they have read this much
+    sites: float = 50
+    rows: float = 200
+
+
+UNLIMITED = Limits(inf, inf, inf, inf, inf, inf, inf)
+MORE = "Choose them with --where KEY=VALUE, or get everything with --all."
+
+
+@dataclass
+class Table:
+    title: str
+    caption: str
+    header: list[str]
+    rows: Sequence[Sequence[Entry]]
+    labels: int = 1  # the columns that name a row
+    references: int = 0  # the rows that the others are read against
+    most: float = inf  # rows, in all formats but CSV
+    folded: bool = False
+    command: str = ""
+    name: str = ""  # of its files
+
+    @property
+    def shown(self) -> Sequence[Sequence[Entry]]:
+        return first(self.most, self.rows)
+
+    @property
+    def legend(self) -> str:
+        if len(self.rows) <= self.most:
+            return self.caption
+        return (
+            f"{self.caption} The first {self.most:.0f} of {len(self.rows):,} rows; the CSV has all."
+        )
+
+
+@dataclass
+class Figure:
+    title: str
+    caption: str
+    svg: bytes
+    pdf: bytes
+    name: str = ""
+
+
+@dataclass
+class Section:
+    title: str
+    name: str  # begins the names of its files
+    notes: list[str] = field(default_factory=list)
+    parts: list[Table | Figure] = field(default_factory=list)
+    folded: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Document:
+    title: str
+    facts: list[str]
+    warnings: list[str]
+    sections: list[Section]
+    files: dict[str, str] = field(default_factory=dict)
+    commands: list[str] = field(default_factory=list)  # of its sweeps
+
+    def name_parts(self) -> None:
+        """Give each table and figure a file name of its own."""
+        taken: Counter[str] = Counter()
+        for section in self.sections:
+            for part in section.parts:
+                stem = slug(f"{section.name} {part.name or part.title}")
+                taken[stem] += 1
+                part.name = f"{stem}--{taken[stem]}" if taken[stem] > 1 else stem
+
+
+def slug(text: str) -> str:
+    """A file name that is safe on every system, in a URL and in LaTeX."""
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:80].rstrip("-")
+
+
+def first(most: float, items: Sequence[Item]) -> Sequence[Item]:
+    return items[: int(min(most, len(items)))]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Iterable[object], most: int = 8) -> str:
+    texts = list(dict.fromkeys(map(str, names)))
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if texts[most:] else "")
+
+
+def printable(text: str) -> str:
+    """On one line, with each control character spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[3 - most // 2 :]}"
+
+
+def shown(entry: Entry) -> str:
+    if entry is None:
+        return ""
+    return clipped(printable(f"{entry:.4g}" if isinstance(entry, float) else str(entry)), 400)

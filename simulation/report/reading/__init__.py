@@ -1,0 +1,1 @@
+"""Results folders and audit logs, read back without torch."""

@@ -11,23 +11,24 @@ from fedsieve.shadowing import require_own
 if TYPE_CHECKING:
     from strategies.public import *  # noqa: F403
 
-__all__ = [  # noqa: F405
-    "GanAuth",
-    "Krum",
-    "Mean",
-    "Median",
-    "MultiKrum",
-    "NormClip",
-    "SafeFL",
-    "TrimmedMean",
-    "Verdict",
-    "check",
-    "defend",
-]
+_NAMES = {
+    "strategies.public": """
+        defend check Verdict Defense Filter Round Decision check_defense defense_checks
+        SafeFL GanAuth Mean Median TrimmedMean Krum MultiKrum Bulyan GeoMedian NormClip NNM DnC
+        FLAME FLDetector FLTrust DeepSight BackdoorIndicator FreqFed FedREDefense FoolsGold AlignIns
+    """,
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fedsieve' has no attribute {name!r}")
-    require_own("strategies")
-    return getattr(import_module("strategies.public"), name)
+    require_own(_HOMES[name].partition(".")[0])
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

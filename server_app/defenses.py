@@ -1,23 +1,31 @@
 """The run's defense, and the oracle that only a simulation can have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import ceil
+from typing import Any
 
+import torch
 from pydantic import Field
 
 from attacks.adversary import Adversary
-from run_config import RunConfig, SettingsError, explained, unknown
+from run_config import RunConfig, SettingsError, explained, random_stream
+from run_config.user_code import find, installed, is_reference
 from strategies.catalogue import DEFENSES, make_defense
 from strategies.defense import Defense, Filter
+from strategies.defenses.bounded import Bounded
+from strategies.defenses.bulyan import Bulyan
+from strategies.defenses.coordinatewise import TrimmedMean
+from strategies.defenses.fltrust import FLTrust
 from strategies.round import Decision, Round, Verdict
-
-DEFENSE_NAMES = [*DEFENSES, "oracle"]
+from workloads.datasets import Dataset
+from workloads.training import learning_rate
 
 
 class Oracle(Filter):
     """Drops the true attackers: the yardstick for defenses that have to find them."""
 
     name = "oracle"
+    needs = "the truth, so it exists only in a simulation"
     caps_claims = False
 
     attackers: Callable[[int], set[int]] = Field(exclude=True, repr=False)
@@ -33,13 +41,21 @@ class Oracle(Filter):
         return self.aggregate(round, verdicts)
 
 
+KINDS: dict[str, type[Defense]] = {name: kind for name, (kind, _) in DEFENSES.items()}
+KINDS["oracle"] = Oracle
+
+
 def defense_for(config: RunConfig, adversary: Adversary) -> Defense:
-    if config.defense not in DEFENSE_NAMES:
-        raise unknown("defense", config.defense, DEFENSE_NAMES)
+    """The configured defense, checked against the cohort. It reads no data."""
+    kind = defense_kind(config.defense)
     with explained():
-        if config.defense == "oracle":
-            return Oracle(attackers=adversary.attackers, **config.defense_options)
-        defense = make_defense(config.defense, _assumptions(config) | config.defense_options)
+        options = _assumptions(kind, config) | _with_own_rules(config.defense_options)
+        if kind is Oracle:
+            defense: Defense = Oracle(attackers=adversary.attackers, **options)
+        elif config.defense in DEFENSES:
+            defense = make_defense(config.defense, options)
+        else:
+            defense = kind(**options)
     if faults := [" ".join(fault) for fault in defense.cohort_faults(config.clients_per_round)]:
         raise SettingsError("\n".join(faults))
     strangers = set(getattr(defense, "trusted", ())) - set(range(config.clients))
@@ -51,11 +67,61 @@ def defense_for(config: RunConfig, adversary: Adversary) -> Defense:
     return defense
 
 
-def _assumptions(config: RunConfig) -> dict[str, float]:
-    """As in both papers, the baselines that need the attackers' share are told it."""
-    if config.defense in ("krum", "multi-krum"):
+def with_server_data(defense: Defense, config: RunConfig, dataset: Dataset) -> Defense:
+    """FLTrust's clean samples come from the training set, never from the test set."""
+    if not isinstance(defense, FLTrust):
+        return defense
+    order = random_stream(config.seed, "server data").permutation(len(dataset.train.labels))
+    samples = dataset.train.select(torch.from_numpy(order[: defense.root_size]))
+    return defense.model_copy(
+        update={
+            "data": tuple(samples),
+            "schedule": lambda round: learning_rate(config, round) / config.lr,
+            "steps": defense.steps or _usual_steps(config, len(order)),
+        }
+    )
+
+
+def defense_kind(name: str) -> type[Defense]:
+    kind = find("defense", name, KINDS)
+    if not (isinstance(kind, type) and issubclass(kind, Defense)):
+        raise SettingsError(f"{name} must be a subclass of fedsieve.Defense or fedsieve.Filter.")
+    if kind.__abstractmethods__:
+        raise SettingsError(f"{name} lacks the method decide(self, round).")
+    return kind
+
+
+def _with_own_rules(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options`, with each rule that names the user's own class made into an object."""
+    built = dict(options)
+    for key, given in options.items():
+        if key.endswith("rule") and isinstance(given, str | Mapping):
+            inner = _with_own_rules({"name": given} if isinstance(given, str) else given)
+            name = str(inner.get("name"))
+            if is_reference(name) or name in installed("defense"):
+                built[key] = defense_kind(inner.pop("name"))(**inner)
+            else:
+                built[key] = inner
+    return built
+
+
+def _assumptions(kind: type[Defense], config: RunConfig) -> dict[str, Any]:
+    """As in the papers, a baseline is told the attackers' share or the clients' training."""
+    if issubclass(kind, Bounded):
         expected = ceil(config.malicious * config.clients_per_round - 1e-9)
-        return {"num_malicious": min(expected, config.malicious_clients)}
-    if config.defense == "trimmed-mean":
+        expected = min(expected, config.malicious_clients)
+        # The usual 30% is past Bulyan's bound for any cohort, so it expects as many as it can.
+        if issubclass(kind, Bulyan) and expected > kind.most_tolerated(config.clients_per_round):
+            return {}
+        return {"num_malicious": expected}
+    if kind is TrimmedMean:
         return {"fraction": min(config.malicious, 0.499)}  # at half, it is the median
+    if issubclass(kind, FLTrust):
+        shared = ("optimizer", "lr", "momentum", "nesterov", "weight_decay", "batch_size")
+        return {key: getattr(config, key) for key in shared}
     return {}
+
+
+def _usual_steps(config: RunConfig, samples: int) -> int:
+    batches = ceil(samples / config.clients / config.batch_size)
+    return config.local_steps or config.local_epochs * batches

@@ -12,7 +12,7 @@ from attacks.adversary import Adversary
 from run_config import VERSION, RunConfig, SettingsError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
-from server_app.defenses import defense_for
+from server_app.defenses import defense_for, with_server_data
 from server_app.examiner import Examiner
 from server_app.gallery import gallery
 from server_app.legacy import LegacyBridge
@@ -47,6 +47,7 @@ class Experiment:
             )
         workload = Workload(config)
         self._model = workload.initial_model()
+        self._defense = with_server_data(self._defense, config, workload.dataset)
         self._dataset = workload.dataset
         self._examiner = Examiner(workload.dataset, self._adversary)
         self.folder = ResultsFolder(config, self._description())

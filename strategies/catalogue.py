@@ -4,18 +4,40 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from strategies.defense import Defense
+from strategies.defenses.alignins import AlignIns
+from strategies.defenses.deepsight import DeepSight
+from strategies.defenses.fedredefense import FedREDefense
+from strategies.defenses.flame import FLAME
+from strategies.defenses.fldetector import FLDetector
+from strategies.defenses.fltrust import FLTrust
+from strategies.defenses.foolsgold import FoolsGold
+from strategies.defenses.freqfed import FreqFed
 from strategies.defenses.gan import GanAuth, Variant
+from strategies.defenses.indicator import BackdoorIndicator
 from strategies.defenses.rules import RULES
 from strategies.defenses.safefl import SafeFL
 from strategies.options import unknown
 
 DEFAULT_DEFENSE = "safefl-cl"
 
+_FILTERS: tuple[type[Defense], ...] = (
+    FLAME,
+    FLDetector,
+    FLTrust,
+    DeepSight,
+    BackdoorIndicator,
+    FreqFed,
+    FedREDefense,
+    FoolsGold,
+    AlignIns,
+)
+
 # A name stands for a class and the options that the name fixes.
 DEFENSES: dict[str, tuple[type[Defense], dict[str, str]]] = {
     **{f"safefl-{variant}": (SafeFL, {"variant": variant}) for variant in ("ml", "cl")},
     **{f"gan-{variant}": (GanAuth, {"variant": variant}) for variant in get_args(Variant)},
     **{name: (rule, {}) for name, rule in RULES.items()},
+    **{kind.name: (kind, {}) for kind in _FILTERS},
 }
 
 

@@ -9,25 +9,42 @@ import torch
 from pydantic import BeforeValidator, PrivateAttr, SerializeAsAny
 from torch import Tensor
 
+from strategies.log import logger
 from strategies.network import Network
 from strategies.options import Options, choose
 from strategies.round import Decision, Round, Verdict
 
 
 class Defense(Options):
-    """Decides which updates of a round count, and how much."""
+    """Decides which updates of a round count, and how much.
+
+    Its fields are its options. All that it carries between rounds lies in `_state`, as tensors.
+    """
 
     detects: ClassVar[bool] = False  # tells clients apart, so detection rates apply
     runs_model: ClassVar[bool] = False
     caps_claims: ClassVar[bool] = True
+    min_clients: ClassVar[int] = 1
 
     _state: dict[str, Tensor] = PrivateAttr(default_factory=dict)
 
     @abstractmethod
     def decide(self, round: Round) -> Decision: ...
 
+    def before_broadcast(self, round: Round) -> Tensor:
+        """The parameters to send out in place of `round.model`. The round has no replies yet."""
+        for part in self._parts().values():
+            round = replace(round, model=part.before_broadcast(round))
+        return round.model
+
+    def alters_broadcast(self) -> bool:
+        own = type(self).before_broadcast is not Defense.before_broadcast
+        return own or any(part.alters_broadcast() for part in self._parts().values())
+
     def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
         """Each reason why rounds of this many clients cannot work, with its remedy."""
+        if clients < self.min_clients:
+            yield f"{self._too_few(clients)}.", "Add clients, or use 'norm-clip'."
         for part in self._parts().values():
             yield from part.cohort_faults(clients)
 
@@ -62,17 +79,22 @@ class Defense(Options):
                 {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
             )
 
+    def _too_few(self, clients: int) -> str:
+        return f"{self.name} needs {self.min_clients} clients a round, and has {clients}"
+
     def _parts(self) -> dict[str, "Defense"]:
         return {field: value for field, value in self if isinstance(value, Defense)}
 
 
 class Mean(Defense):
-    """FedAvg (McMahan et al., 2017): the mean by sample count, or the plain mean."""
+    """The mean of all valid replies."""
 
     name = "fedavg"
+    citation = "McMahan et al., AISTATS 2017"
     caps_claims = False
 
     weighted: bool = True
+    """Whether clients count by their number of samples."""
 
     def decide(self, round: Round) -> Decision:
         weights = round.weights if self.weighted else torch.ones_like(round.sizes)
@@ -96,15 +118,49 @@ class Filter(Defense):
     detects = True
 
     rule: Annotated[SerializeAsAny[Defense], rule_named("fedavg")] = Mean()
+    """The rule that aggregates the accepted updates."""
 
-    def aggregate(self, round: Round, verdicts: list[Verdict]) -> Decision:
+    def aggregate(
+        self,
+        round: Round,
+        verdicts: list[Verdict],
+        *,
+        weights: Tensor | None = None,
+        scales: Tensor | None = None,
+    ) -> Decision:
+        """Hand the accepted clients to the rule.
+
+        `weights` take the place of the sizes, and `scales` multiply the updates. Both have one
+        value for each client of the round.
+        """
         verdicts = [_admit(each) if each.node_id in round.admitted else each for each in verdicts]
         kept = [row for row, verdict in enumerate(verdicts) if verdict.accepted]
         if not kept:
             return Decision(verdicts, torch.empty(0))
-        decision = self.rule.decide(round.subset(kept))
+        if isinstance(self.rule, Mean):  # it reads no update, so none is copied for it
+            round = replace(round, updates=round.updates[:, :0])
+        survivors = round.subset(kept)
+        if weights is not None:
+            own = weights[kept].double()
+            usual = own[own > 0].mean().nan_to_num(1)  # for one that only the operator admits
+            sizes = torch.where(own > 0, own, usual)
+            survivors = replace(survivors, sizes=sizes, claimed=torch.zeros_like(survivors.claimed))
+        if scales is not None:
+            scales = scales[kept].double()
+            scaled = survivors.updates * scales[:, None].to(round.updates.dtype)
+            survivors = replace(survivors, updates=scaled)
+
+        decision = self.rule.decide(survivors)
+        if scales is not None:
+            further = 1 if decision.scales is None else decision.scales
+            decision = replace(decision, scales=scales[decision.accepted_rows] * further)
         overruled = {each.node_id: each for each in decision.verdicts if not each.accepted}
         return replace(decision, verdicts=[overruled.get(each.node_id, each) for each in verdicts])
+
+    def stand_down(self, round: Round) -> Decision:
+        """The decision on a round below `min_clients`: nobody is waved through unjudged."""
+        logger.warning("Round %d: %s.", round.number, self._too_few(len(round)))
+        return self.aggregate(round, round.same_verdict(False, self._too_few(len(round))))
 
 
 def _admit(verdict: Verdict) -> Verdict:

@@ -24,6 +24,7 @@ from strategies.replies.reply import Reply, Share
 from strategies.replies.shares import rebuild, share_of
 from strategies.replies.validation import Validator
 from strategies.round import Decision, Round, cap_claims
+from strategies.soundness import require_sound
 
 
 class Cost(NamedTuple):
@@ -48,10 +49,14 @@ class Guard:
     watch: bool
     max_reply_bytes: int | None
 
+    overflowed: bool = False  # whether an aggregate has ever been dropped for it
+
     _validators: dict[str, Validator] = field(
         default_factory=lambda: {"train": Validator(), "evaluate": Validator()}
     )
     _sent: Broadcast | None = None
+    _unchanged: Mapping[str, bytes] = field(default_factory=dict)
+    _noise: Tensor | None = None
     _seconds: float = 0
     _next_buffers: Arrays = field(default_factory=dict)
 
@@ -75,6 +80,14 @@ class Guard:
         # A watched strategy widens dtypes, while clients keep replying in the model's own.
         like = self._sent if self.watch else None
         self._sent = Broadcast.of(encoded, self.model, self.buffers, like)
+        self._unchanged = self._sent.encoded
+
+    def prepare(self, number: int) -> None:
+        """Let the defense change the model that goes out."""
+        if self.defense.alters_broadcast():
+            with self._timed():
+                parameters = self.defense.before_broadcast(self.round_of(number, {}))
+                self._sent = self.sent.holding(parameters)
 
     def screen_training(self, number: int, replies: Collection[Reply], quorum: int) -> list[Share]:
         """Validate and judge the replies; return what the inner strategy should aggregate."""
@@ -89,27 +102,35 @@ class Guard:
             with self._timed():
                 round = self.round_of(number, candidates)
                 decision = self.defense.decide(round)
+            require_sound(decision, round, self.defense)
             findings += _findings(round, decision)
             if not self.watch:
                 shares = self._shares(candidates, decision)
         self.reporter.report(number, "train", findings)
         return _as_sent(valid, self.sent) if self.watch else shares
 
-    def restore(self, aggregated: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    def restore(self, aggregated: Mapping[str, bytes] | None) -> Mapping[str, bytes]:
         """The inner strategy's model with our buffers and the global model's dtypes."""
+        if not aggregated:
+            return self._unchanged
         if self.watch:
             return aggregated
         sent = self.sent
+        arrays = {key: decode(aggregated[key]) for key in sent.layout.shapes}
+        if self._noise is not None:
+            noise = sent.layout.unflatten(self._noise)
+            arrays = {key: np.asarray(array + noise[key]) for key, array in arrays.items()}
         with np.errstate(over="ignore"):
             arrays = {
-                key: decode(aggregated[key]).astype(sent.arrays[key].dtype, copy=False)
-                for key in sent.layout.shapes
+                key: array.astype(sent.arrays[key].dtype, copy=False)
+                for key, array in arrays.items()
             }
         if not all(np.isfinite(array).all() for array in arrays.values()):
             logger.warning(
                 "The inner strategy's result is not finite, so the model stays as it was."
             )
-            return sent.encoded
+            self.overflowed = True
+            return self._unchanged
         arrays |= self._next_buffers
         return {key: encode(arrays[key]) for key in sent.arrays}
 
@@ -131,8 +152,7 @@ class Guard:
 
     def round_of(self, number: int, valid: Mapping[Reply, Arrays]) -> Round:
         """What the defense would see of these replies, in their order."""
-        layout = self.sent.layout
-        (model,) = layout.flatten([self.sent.arrays])
+        layout, model = self.sent.layout, self.sent.parameters
         sizes, claimed = self._sizes_of(valid)
         return Round(
             number=number,
@@ -183,14 +203,14 @@ class Guard:
         claimed = [
             self.defense.caps_claims and reply.node_id not in self.sizes for reply in replies
         ]
-        return torch.tensor(sizes, dtype=torch.float64), torch.tensor(claimed)
+        return torch.tensor(sizes, dtype=torch.float64), torch.tensor(claimed, dtype=torch.bool)
 
     def _shares(self, judged: Mapping[Reply, Arrays], decision: Decision) -> list[Share]:
         verdicts = zip(judged.items(), decision.verdicts, strict=True)
         accepted = {reply: arrays for (reply, arrays), verdict in verdicts if verdict.accepted}
         if not accepted:
             return []
-        sent = self.sent
+        sent, self._noise = self.sent, decision.noise
         self._next_buffers = average_buffers(
             list(accepted.values()), decision.weights.numpy(), sent.arrays, sent.layout
         )

@@ -30,7 +30,7 @@ class Network:
     def copy_of(
         cls, model: nn.Module | None, example_input: Tensor | None, device: str | None = None
     ) -> Self:
-        """Copy `model`, after checking that synthetic inputs can be made for it."""
+        """Copy `model`, after checking that it classifies inputs like the example."""
         if model is None or example_input is None:
             raise ValueError(
                 "This defense runs the model on synthetic inputs: pass model= (a torch module) "
@@ -42,8 +42,6 @@ class Network:
                 f"not a {type(example_input).__name__}."
             )
         example = torch.as_tensor(example_input)
-        if not example.is_floating_point():
-            raise ValueError(f"Synthetic inputs must be floats, not {example.dtype}.")
         module = copy.deepcopy(model).to(device=device).eval()
         place = next(module.parameters()).device
         shape = tuple(example.shape[1:])
@@ -62,6 +60,10 @@ class Network:
             )
         return cls(module, shape, output.shape[1], example.dtype, place)
 
+    def require_float_inputs(self) -> None:
+        if not self.dtype.is_floating_point:
+            raise ValueError(f"Synthetic inputs must be floats, not {self.dtype}.")
+
     def taking(self, shapes: Mapping[str, tuple[int, ...]]) -> Self:
         """The same network, for vectors that hold these parameters in this order."""
         return replace(self, shapes=shapes)
@@ -69,17 +71,21 @@ class Network:
     def logits(
         self, parameters: Tensor, buffers: Mapping[str, Tensor | None], inputs: Tensor
     ) -> Tensor:
-        pieces = parameters.to(self.device).split([prod(shape) for shape in self.shapes.values()])
-        # Of tied weights the last one wins, as it does when a client loads the model.
-        tied: dict[int, tuple[str, Tensor | None]] = {}
-        for (name, shape), piece in zip(self.shapes.items(), pieces, strict=True):
-            own = self._tensors[name]
-            value = piece.view(shape).to(own.dtype)
-            tied[id(own)] = name, value.detach() if name in self._frozen else value
-        for name, buffer in buffers.items():
-            own = self._tensors[name]
-            tied[id(own)] = name, None if buffer is None else buffer.to(own)
-        return functional_call(self.module, dict(tied.values()), (inputs,))  # type: ignore[arg-type]
+        held = self._placed(parameters, buffers)
+        return functional_call(self.module, held, (inputs,))  # type: ignore[arg-type]
+
+    def loaded(self, parameters: Tensor, buffers: Mapping[str, Tensor]) -> nn.Module:
+        """A module of its own with these values, to be trained."""
+        module = copy.deepcopy(self.module)
+        module.load_state_dict(self._placed(parameters, buffers), strict=False)
+        trained = {id(self._tensors[name]) for name in self.shapes.keys() - self._frozen}
+        for original, own in zip(self.module.parameters(), module.parameters(), strict=True):
+            own.requires_grad_(id(original) in trained)
+        return module.train()
+
+    def vector_of(self, module: nn.Module) -> Tensor:
+        state = module.state_dict()
+        return torch.cat([state[name].flatten() for name in self.shapes]).cpu()
 
     def on_batch_statistics(self, buffers: Mapping[str, Tensor]) -> dict[str, Tensor | None]:
         """`buffers` without running statistics, which makes BatchNorm use the batch's own."""
@@ -95,6 +101,21 @@ class Network:
         """cuDNN refuses gradients through recurrent layers in evaluation mode."""
         recurrent = any(isinstance(layer, nn.RNNBase) for layer in self.module.modules())
         return torch.backends.cudnn.flags(enabled=False) if recurrent else nullcontext()
+
+    def _placed(
+        self, parameters: Tensor, buffers: Mapping[str, Tensor | None]
+    ) -> dict[str, Tensor | None]:
+        pieces = parameters.to(self.device).split([prod(shape) for shape in self.shapes.values()])
+        # Of tied weights the last one wins, as it does when a client loads the model.
+        tied: dict[int, tuple[str, Tensor | None]] = {}
+        for (name, shape), piece in zip(self.shapes.items(), pieces, strict=True):
+            own = self._tensors[name]
+            value = piece.view(shape).to(own.dtype)
+            tied[id(own)] = name, value.detach() if name in self._frozen else value
+        for name, buffer in buffers.items():
+            own = self._tensors[name]
+            tied[id(own)] = name, None if buffer is None else buffer.to(own)
+        return dict(tied.values())
 
     @cached_property
     def _tensors(self) -> dict[str, Tensor]:

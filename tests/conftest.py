@@ -8,6 +8,7 @@ from simulation.silence import SWITCHES
 
 # Before Flower or Ray is imported, here or in any process that a test starts.
 os.environ.update(SWITCHES)
+os.environ["OMP_NUM_THREADS"] = "1"  # on tiny tensors, threads only wait for each other
 _scratch = tempfile.TemporaryDirectory(prefix="fedsieve-tests-")
 os.environ["XDG_CACHE_HOME"] = _scratch.name
 os.environ["FLWR_HOME"] = f"{_scratch.name}/flwr"

@@ -1,15 +1,16 @@
-"""Name the defenses, attacks, data sets and models."""
+"""Name the defenses, attacks, data sets and models, with each method's options and source."""
 
-import json
 from argparse import ArgumentParser
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("name", nargs="?", help="describe this defense or attack in full")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--markdown", action="store_true", help="print the catalogue page")
 
 
-def execute(**flags: bool) -> None:
-    from simulation.catalogue import NAMES
+def execute(name: str | None, json: bool, markdown: bool) -> None:
+    from simulation import listing
 
-    lines = (f"{kind}: {', '.join(names)}" for kind, names in NAMES.items())
-    print(json.dumps(NAMES, indent=2) if flags["json"] else "\n".join(lines))
+    print((listing.as_json if json else listing.as_markdown if markdown else listing.as_text)(name))

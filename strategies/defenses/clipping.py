@@ -1,32 +1,30 @@
-"""Norm clipping (Sun et al., 2019)."""
+"""Norm clipping."""
 
-import torch
 from pydantic import PositiveFloat
 
 from strategies.defense import Defense
-from strategies.round import Decision, Round, Verdict
+from strategies.parts.geometry import norms, shrinkage
+from strategies.round import Decision, Round
 
 
 class NormClip(Defense):
-    """Shrink each update to at most `bound`, by default the round's median norm, then average."""
+    """Shrinks each update to at most a bound, then averages."""
 
     name = "norm-clip"
+    citation = "Sun et al., arXiv 1911.07963"
+    deviations = ("The paper's bound is fixed. By default ours follows the round.",)
 
     bound: PositiveFloat | None = None
+    """By default the lower median of the norms; behind a filter, of the accepted clients'."""
 
     def decide(self, round: Round) -> Decision:
-        norms = torch.linalg.vector_norm(round.updates, dim=1).double()
+        lengths = norms(round.updates)
         # torch takes the lower of the middle pair, so one of two clients cannot raise the bound.
-        bound = self.bound or norms.median().item()
-        verdicts = [
-            Verdict(
-                node_id,
-                True,
-                norm,
-                f"norm {norm:.4g} is {'clipped to' if norm > bound else 'within'} {bound:.4g}",
-            )
-            for node_id, norm in zip(round.node_ids, norms.tolist(), strict=True)
-        ]
-        return Decision(
-            verdicts, round.weights, scales=torch.where(norms > bound, bound / norms, 1)
-        )
+        bound = self.bound or lengths.median().item()
+
+        def reason(row: int) -> str:
+            state = "clipped to" if lengths[row] > bound else "within"
+            return f"norm {{score}} is {state} {bound:.4g}"
+
+        verdicts = round.verdicts(lengths >= 0, lengths, reason)
+        return Decision(verdicts, round.weights, scales=shrinkage(lengths, bound))

@@ -1,5 +1,6 @@
-"""Rules that treat each coordinate alone (Yin et al., ICML 2018). Sizes play no part."""
+"""Rules that treat each coordinate alone."""
 
+from collections.abc import Iterator
 from math import floor
 
 from pydantic import Field
@@ -13,6 +14,8 @@ class Median(Defense):
     """The median of each coordinate; for an even count, the mean of the middle pair."""
 
     name = "median"
+    citation = "Yin et al., ICML 2018"
+    deviations = ("Sizes play no part.",)
 
     def decide(self, round: Round) -> Decision:
         return _trim(round, (len(round) - 1) // 2)
@@ -22,12 +25,28 @@ class TrimmedMean(Defense):
     """The mean of each coordinate without its floor(fraction * n) lowest and highest values."""
 
     name = "trimmed-mean"
+    citation = "Yin et al., ICML 2018"
+    deviations = (
+        "Sizes play no part.",
+        "The product is exact: 0.29 of 100 is 29, where Flower's floating point makes it 28.",
+    )
 
     fraction: float = Field(0.2, ge=0, lt=0.5)
+    """The share of values that is dropped at each end."""
+
+    def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
+        if self.fraction and not self._cut(clients):
+            yield (
+                f"{self.name} with fraction={self.fraction:g} cuts none of {clients} clients.",
+                "Add clients, raise the fraction, or use 'median'.",
+            )
 
     def decide(self, round: Round) -> Decision:
-        cut = floor(self.fraction * len(round) + 1e-9)  # 0.29 * 100 is 28.999... in floats
-        return _trim(round, min(cut, (len(round) - 1) // 2))
+        return _trim(round, self._cut(len(round)))
+
+    def _cut(self, clients: int) -> int:
+        cut = floor(self.fraction * clients + 1e-9)  # 0.29 * 100 is 28.999... in floats
+        return min(cut, (clients - 1) // 2)
 
 
 def _trim(round: Round, cut: int) -> Decision:

@@ -1,4 +1,4 @@
-"""GAN authentication (Zafar, Teixeira and Toor, arXiv 2503.20884v1)."""
+"""GAN authentication."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
@@ -40,24 +40,44 @@ def _split_text(given: Any) -> Any:
 
 
 class GanAuth(Filter):
-    """Judge clients on samples from a generator that is trained against the global model.
+    """Judges clients on samples from a generator that is trained against the global model.
 
     The generator needs a sound global model. `warmup` says where it comes from: `"robust"`
     aggregates with `warmup_rule` for `warmup_rounds`, `"trusted"` accepts only the `trusted`
     nodes for that long, and `"pretrained"` takes the initial model as it is.
     """
 
+    citation = "Zafar, Teixeira and Toor, arXiv 2503.20884, version 1"
+    needs = "the model, with float inputs of about unit scale"
+    deviations = (
+        "The defaults are far cheaper than the template in the authors' code, which is "
+        "generator.steps=10000,generator.lr=1e-5,generator.batch_size=128,"
+        "generator.samples_per_class=1000.",
+        "The generator's weights carry over between rounds, and it trains during the warm-up too. "
+        "For inputs above 32,768 values its last hidden layer narrows, to bound its memory.",
+        "The paper does not say whether its adaptive variants use the loss or the accuracy, nor "
+        "which rule guards the warm-up.",
+        "Each client is scored with its own BatchNorm statistics.",
+        "Every variant but fixed splits each round, so it rejects honest clients when nobody "
+        "attacks.",
+    )
     runs_model = True
 
     variant: Variant = "mixed-1"
-    metric: Metric | None = None  # accuracy for "fixed", otherwise loss
-    threshold: NonNegativeFloat | None = None  # for "fixed"; an accuracy of 0.8 by default
+    metric: Metric | None = None
+    """By default the loss, and the accuracy for gan-fixed."""
+    threshold: NonNegativeFloat | None = None
+    """For gan-fixed; by default an accuracy of 0.8."""
     warmup: Literal["robust", "trusted", "pretrained"] = "robust"
+    """Where a sound global model comes from. pretrained filters from round 1."""
     warmup_rounds: PositiveInt = 20
+    """The length of a robust or trusted warm-up."""
     warmup_rule: Annotated[SerializeAsAny[Defense], rule_named("multi-krum")] = MultiKrum(
         rule=NormClip()
     )
+    """The rule of a robust warm-up."""
     trusted: Annotated[tuple[int, ...], BeforeValidator(_split_text)] = ()
+    """The node ids that count in a trusted warm-up, with spaces between."""
     generator: Generator = Generator()
 
     @model_validator(mode="after")
@@ -73,6 +93,10 @@ class GanAuth(Filter):
         if self._metric == "accuracy" and (self.threshold or 0) > 1:
             raise ValueError("A threshold on accuracy is a share, such as 0.8.")
         return self
+
+    def rehearse(self, network: Network) -> None:
+        super().rehearse(network)
+        network.require_float_inputs()
 
     def decide(self, round: Round) -> Decision:
         assert round.network is not None

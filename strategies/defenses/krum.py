@@ -1,73 +1,57 @@
-"""Krum and Multi-Krum (Blanchard et al., NeurIPS 2017)."""
+"""Krum and Multi-Krum."""
 
-from collections.abc import Iterator
+from typing import ClassVar
 
-from pydantic import NonNegativeInt
+import torch
+from torch import Tensor
 
-from strategies.defense import Filter
-from strategies.log import logger
+from strategies.defense import Filter, Mean
+from strategies.defenses.bounded import Bounded
 from strategies.parts.geometry import squared_distances
-from strategies.round import Decision, Round, Verdict
+from strategies.round import Decision, Round
 
 
-class MultiKrum(Filter):
-    """Keep the n - f updates with the least squared distance to their n - f - 2 nearest others.
+def krum_scores(distances: Tensor, attackers: int) -> Tensor:
+    """Each row's sum over its n - f - 2 nearest others, and over one at least."""
+    nearest = distances.sort(dim=1).values
+    return nearest[:, 1 : 1 + max(1, len(distances) - attackers - 2)].sum(dim=1)  # 0 is itself
 
-    `num_malicious` is f. By default it is the most that n >= 2f + 3 allows in each round.
-    """
+
+class MultiKrum(Bounded, Filter):
+    """Keeps the n - f updates with the least squared distance to their n - f - 2 nearest others."""
 
     name = "multi-krum"
-
-    num_malicious: NonNegativeInt | None = None
-
-    def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
-        yield from super().cohort_faults(clients)
-        if shortfall := self._shortfall(clients):
-            remedy = f"num_malicious={(clients - 3) // 2}" if clients >= 3 else "'norm-clip'"
-            yield f"{shortfall}.", f"Add clients, or use {remedy}."
+    citation = "Blanchard et al., NeurIPS 2017"
+    needs = "n >= 2f + 3"
+    deviations: ClassVar[tuple[str, ...]] = (
+        "Updates are scored once, not again after each pick.",
+        "Survivors count by size, as in Flower; rule.weighted=false gives the paper's plain mean.",
+    )
+    spare = 3
 
     def decide(self, round: Round) -> Decision:
-        clients = len(round)
-        assumed = self._assumed(clients)
-        if shortfall := self._shortfall(clients):
-            logger.warning("Round %d: %s.", round.number, shortfall)
-            if clients <= 2 * assumed:
-                return self.aggregate(round, round.same_verdict(False, shortfall))
-        nearest = squared_distances(round.updates).sort(dim=1).values
-        scores = nearest[:, 1 : 1 + max(1, clients - assumed - 2)].sum(dim=1)  # 0 is itself
-        keep = self._keep(clients, assumed)
-        best = set(scores.argsort(stable=True)[:keep].tolist())
-        verdicts = [
-            Verdict(
-                node_id,
-                row in best,
-                score,
-                f"Krum score {score:.4g} is {'' if row in best else 'not '}among the {keep} lowest",
-            )
-            for row, (node_id, score) in enumerate(
-                zip(round.node_ids, scores.tolist(), strict=True)
-            )
-        ]
-        return self.aggregate(round, verdicts)
-
-    def _assumed(self, clients: int) -> int:
-        return max(0, (clients - 3) // 2) if self.num_malicious is None else self.num_malicious
+        if reason := self.hopeless(round):
+            return self.aggregate(round, round.same_verdict(False, reason))
+        assumed = self.assumed(len(round))
+        scores = krum_scores(squared_distances(round.updates), assumed)
+        keep = self._keep(len(round), assumed)
+        best = torch.zeros(len(round), dtype=torch.bool)
+        best[scores.argsort(stable=True)[:keep]] = True
+        reason = f"Krum score {{score}} is {{not}}among the {keep} lowest"
+        return self.aggregate(round, round.verdicts(best, scores, reason))
 
     def _keep(self, clients: int, assumed: int) -> int:
         return clients - assumed
 
-    def _shortfall(self, clients: int) -> str | None:
-        assumed = self._assumed(clients)
-        if clients >= 2 * assumed + 3:
-            return None
-        needed = 2 * assumed + 3
-        return f"{self.name} with f={assumed} needs {needed} clients a round, and has {clients}"
+    def _least_useful(self) -> int:
+        return 1 if isinstance(self.rule, Mean) else 0
 
 
 class Krum(MultiKrum):
-    """Keep only the update with the lowest Multi-Krum score."""
+    """Keeps only the update with the least squared distance to its n - f - 2 nearest others."""
 
     name = "krum"
+    deviations = ("Its verdicts reject all clients but one.",)
 
     def _keep(self, clients: int, assumed: int) -> int:
         return 1

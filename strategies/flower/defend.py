@@ -144,6 +144,11 @@ def defend(  # type: ignore[misc]
         logger.warning("%s", problem)
 
     defense = _own(defense)
+    if watch and defense.alters_broadcast():
+        raise ValueError(
+            f"{defense.name} changes the model before it is sent out, which watch mode promises "
+            "not to do. Watch with another defense, or rehearse this one in a simulation."
+        )
     known = Sites(sites, overrides)
     described = {"class": type(defense).__name__, **defense.model_dump(mode="json")}
     guard = Guard(

@@ -32,12 +32,13 @@ class DefendedLegacyStrategy(Wrapper[Strategy], Strategy):
     def configure_fit(
         self, server_round: int, parameters: Parameters, client_manager: ClientManager
     ) -> list[tuple[ClientProxy, FitIns]]:
-        parameters = _parameters(self._begin_training(_encoded(parameters)))
+        parameters = _parameters(self._begin_training(server_round, _encoded(parameters)))
         if self._played(server_round):
             return []
         with self._quorum.reached("train", lambda: _connected(client_manager)):
             instructions = self.strategy.configure_fit(server_round, parameters, client_manager)
         self._asked = {_node_id(client) for client, _ in instructions}
+        self._review_cohort(server_round)
         return instructions
 
     def aggregate_fit(

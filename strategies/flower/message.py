@@ -39,11 +39,13 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
-        arrays = _record(self._begin_training(_encoded(arrays)))
+        arrays = _record(self._begin_training(server_round, _encoded(arrays)))
         if self._played(server_round):
             return []
         with self._quorum.reached("train", lambda: grid.get_node_ids()):
-            return self._note(self.strategy.configure_train(server_round, arrays, config, grid))
+            self._note(self.strategy.configure_train(server_round, arrays, config, grid))
+        self._review_cohort(server_round)
+        return self._instructions
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]

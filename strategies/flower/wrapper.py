@@ -9,6 +9,7 @@ from strategies.flower.check import caller_problems, refuse
 from strategies.flower.quorum import Quorum
 from strategies.flower.resumption import Resumption
 from strategies.guard import Guard
+from strategies.log import logger
 from strategies.operations.findings import OUTCOMES, Finding
 from strategies.replies.reply import Reply, Share
 from strategies.round import Verdict
@@ -25,6 +26,7 @@ class Wrapper(Generic[Inner]):
         self.strategy = strategy
         self.guard, self._quorum, self._resumption = guard, quorum, resumption
         self._asked: set[int] = set()
+        self._cohorts: set[int] = set()
 
     @property
     def defense(self) -> Defense:
@@ -64,10 +66,19 @@ class Wrapper(Generic[Inner]):
         """The global model: what Flower's loop holds, unless a checkpoint is ahead of it."""
         return self._resumption.model_for(given) if self._resumption else given
 
-    def _begin_training(self, given: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    def _begin_training(self, number: int, given: Mapping[str, bytes]) -> Mapping[str, bytes]:
         refuse(caller_problems())
         self.guard.broadcast(self._current(given))
+        if not self._played(number):
+            self.guard.prepare(number)
         return self.guard.sent.encoded
+
+    def _review_cohort(self, number: int) -> None:
+        """Flower tells nobody the cohort's size beforehand, so this is the first chance."""
+        if self._asked and len(self._asked) not in self._cohorts:
+            self._cohorts.add(len(self._asked))
+            for fault in self.defense.cohort_faults(len(self._asked)):
+                logger.warning("Round %d: %s %s", number, *fault)
 
     def _unheard(self, replies: Collection[Reply]) -> list[Reply]:
         """Stand-ins for the nodes that were asked and kept silent, or were not there to ask."""
@@ -93,7 +104,7 @@ class Wrapper(Generic[Inner]):
         self, number: int, aggregated: Mapping[str, bytes] | None
     ) -> Mapping[str, bytes]:
         """Never None: a run in which no round aggregates would end without a model."""
-        model = self.guard.restore(aggregated) if aggregated else self.guard.sent.encoded
+        model = self.guard.restore(aggregated)
         if self._resumption:
             self._resumption.save(number, model)
         return model

@@ -25,6 +25,29 @@ def k_means(points: Points, clusters: int, restarts: int = 10) -> Labels:
         return model.fit_predict(points)
 
 
+def hdbscan(distances: Points, min_size: int, min_samples: int | None = None) -> Labels:
+    """Cluster numbers from a matrix of distances, with -1 for noise. One cluster may hold all."""
+    distances = (distances + distances.T) / 2
+    np.fill_diagonal(distances, 0)
+    if distances.max() < 1e-14:  # alike but for rounding
+        return np.zeros(len(distances), dtype=np.int64)
+    model = cluster.HDBSCAN(
+        min_size, min_samples, metric="precomputed", allow_single_cluster=True, copy=False
+    )
+    return model.fit_predict(distances)
+
+
+def two_means(values: Points) -> tuple[Points, Points]:
+    """For each row of numbers, the exact 2-means: its squared error, and the low cluster's top."""
+    ordered = np.sort(values, axis=-1)
+    centred = ordered - ordered.mean(axis=-1, keepdims=True)
+    count = ordered.shape[-1]
+    lower = np.arange(1, count)
+    explained = centred.cumsum(axis=-1)[..., :-1] ** 2 * count / (lower * (count - lower))
+    top = np.take_along_axis(ordered, explained.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
+    return np.maximum((centred**2).sum(axis=-1) - explained.max(axis=-1), 0), top
+
+
 def _near_distance(points: Points) -> float:
     """The lower quartile of all distances, which an honest majority sets.
 
@@ -54,7 +77,9 @@ class KMeans(Clustering):
     name = "kmeans"
 
     max_clusters: int = Field(5, ge=2)
+    """The highest k that is tried."""
     min_silhouette: float = Field(0.35, ge=-1, le=1)
+    """Below this silhouette of two clusters, all are accepted; -1 always splits."""
 
     def labels(self, points: Points) -> Labels:
         halves = k_means(points, 2)
@@ -70,6 +95,7 @@ class MeanShift(Clustering):
     name = "meanshift"
 
     bandwidth: PositiveFloat = 4.5
+    """The kernel's width, in lower quartiles of the distances."""
 
     def labels(self, points: Points) -> Labels:
         scaled = points / _near_distance(points)
@@ -82,6 +108,7 @@ class DBSCAN(Clustering):
     name = "dbscan"
 
     radius: PositiveFloat = 2.0
+    """The longest link, in lower quartiles of the distances."""
 
     def labels(self, points: Points) -> Labels:
         # With one sample to a core, a lone point is its own cluster and noise cannot win.

@@ -23,10 +23,15 @@ class Generator(Options):
     """The GAN paper's network: label embedding and noise, layers of 256, 512, 1024, then tanh."""
 
     steps: PositiveInt = 10
+    """Adam steps in each round."""
     lr: PositiveFloat = 1e-3
+    """Their rate, which falls tenfold halfway."""
     batch_size: PositiveInt = 64
+    """Samples in a step."""
     latent_size: PositiveInt = 100
+    """The length of the noise."""
     samples_per_class: PositiveInt = 20
+    """Samples that clients are judged on. Their noise is drawn once."""
 
     def initial_weights(self, network: Network, random: torch.Generator) -> Weights:
         """Fresh weights, and the latent vectors from which every round's probes are made."""

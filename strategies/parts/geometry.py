@@ -1,5 +1,8 @@
 """Distances and order statistics of updates, in blocks that fit the processor's cache."""
 
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,21 +11,55 @@ from torch import Tensor
 _BLOCK_VALUES = 1 << 18
 
 
-def _blocks(updates: Tensor) -> tuple[Tensor, ...]:
-    return updates.split(max(256, _BLOCK_VALUES // len(updates)), dim=1)
+def blocks(updates: Tensor, rows: int | None = None) -> tuple[Tensor, ...]:
+    """Runs of columns, as wide as suits this many rows."""
+    return updates.split(max(256, _BLOCK_VALUES // (rows or len(updates))), dim=-1)
 
 
-def gram(updates: Tensor) -> Tensor:
-    """All inner products, in float64: float32 loses the distances between close updates."""
+def gram(updates: Tensor, offset: Tensor | None = None) -> Tensor:
+    """All inner products, in float64: float32 loses the distances between close updates.
+
+    With the global model as `offset`, they are those of the clients' models.
+    """
     total = torch.zeros(len(updates), len(updates), dtype=torch.float64)
-    for block in _blocks(updates):
-        precise = block.double()
+    shifts = repeat(None) if offset is None else blocks(offset, len(updates))
+    for block, shift in zip(blocks(updates), shifts, strict=False):
+        precise = block.double() if shift is None else block.double() + shift
         total.addmm_(precise, precise.T)
     return total
 
 
+def products_with(updates: Tensor, vector: Tensor) -> Tensor:
+    """Each update's inner product with `vector`, in float64."""
+    pairs = zip(blocks(updates), blocks(vector, len(updates)), strict=True)
+    return torch.stack([block.double() @ piece.double() for block, piece in pairs]).sum(dim=0)
+
+
+def norms(updates: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(updates, dim=-1).double()
+
+
+def cosines(products: Tensor) -> Tensor:
+    """From a Gram matrix. A zero vector has the cosine 0 with everything."""
+    lengths = products.diagonal().sqrt()
+    return (products / lengths[:, None] / lengths).nan_to_num(0).clamp(-1, 1)
+
+
+def cosines_with(updates: Tensor, vector: Tensor) -> Tensor:
+    quotients = products_with(updates, vector) / norms(updates) / norms(vector)
+    return quotients.nan_to_num(0, 0, 0).clamp(-1, 1)
+
+
+def shrinkage(lengths: Tensor, bound: float | Tensor) -> Tensor:
+    """The factors that bring these norms down to at most `bound`."""
+    return torch.where(lengths > bound, bound / lengths, 1)
+
+
 def squared_distances(updates: Tensor) -> Tensor:
-    products = gram(updates)
+    return to_squared_distances(gram(updates))
+
+
+def to_squared_distances(products: Tensor) -> Tensor:
     squares = products.diagonal()
     return (squares[:, None] + squares[None, :] - 2 * products).clamp_min(0)
 
@@ -37,12 +74,16 @@ def embed(updates: Tensor) -> NDArray[np.float64]:
     return (points / spread).round(decimals=12).numpy()
 
 
-def middle_mean(updates: Tensor, cut: int) -> Tensor:
-    """For each coordinate, the mean of what remains without the `cut` lowest and highest."""
-    means = []
-    for block in _blocks(updates):
+def sorted_blocks(updates: Tensor) -> Iterator[Tensor]:
+    """Runs of coordinates, each as [coordinates, n] with every row in ascending order."""
+    for block in blocks(updates):
         # NumPy's vectorised sort is several times faster than torch's.
         ordered = block.numpy().T.copy()
         ordered.sort(axis=1)
-        means.append(torch.from_numpy(ordered[:, cut : len(updates) - cut]).mean(dim=1))
-    return torch.cat(means)
+        yield torch.from_numpy(ordered)
+
+
+def middle_mean(updates: Tensor, cut: int) -> Tensor:
+    """For each coordinate, the mean of what remains without the `cut` lowest and highest."""
+    middle = slice(cut, len(updates) - cut)
+    return torch.cat([ordered[:, middle].mean(dim=1) for ordered in sorted_blocks(updates)])

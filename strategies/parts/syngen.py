@@ -1,17 +1,15 @@
 """SynGen: synthetic data on which training retraces the global model's trajectory."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import one_hot
 
-from strategies.network import Network
 from strategies.options import Options, by_name
 from strategies.parts.scoring import Probes
+from strategies.parts.unrolling import train_on
 from strategies.round import Round
 
 
@@ -21,13 +19,21 @@ class SynGen(Options):
     name = "adam"
 
     iterations: PositiveInt = 60
-    steps: PositiveInt | None = None  # the paper's delta; 15, or 3/5 of a shorter trajectory
+    """Outer steps."""
+    steps: PositiveInt | None = None
+    """The paper's delta: 15, or 3/5 of a trajectory shorter than 25."""
     optimizer: Literal["adam", "sgd"] = "adam"
+    """The outer optimiser."""
     lr: PositiveFloat = 0.005
+    """Its rate."""
     inner_lr: PositiveFloat = 0.3
+    """Not in the paper. It is halved when training on the data diverges or overshoots."""
     relative: bool = True
+    """Whether the distance is divided by the squared length of the trajectory's own step."""
     input_scale: NonNegativeFloat = 0.01
+    """Inputs start as this times standard normal noise. Not in the paper."""
     label_scale: NonNegativeFloat = 10.0
+    """Label logits start as this times a balanced one-hot. Not in the paper."""
 
     def span(self, trajectory_length: int) -> int:
         return self.steps or min(15, trajectory_length * 3 // 5)
@@ -51,7 +57,7 @@ class SynGen(Options):
             start, target = trajectory[[first, first + span]].to(network.device)
             if torch.equal(start, target):
                 continue
-            reached = _train(
+            reached = train_on(
                 network, round.buffers, start, Probes(inputs, logits.softmax(dim=1)), span, inner_lr
             )
             distance = (reached - target).square().sum()
@@ -81,47 +87,6 @@ class LiteralSynGen(SynGen):
     inner_lr: PositiveFloat = 0.1
     relative: bool = False
     input_scale: NonNegativeFloat = 1.0
-
-
-@torch.enable_grad()
-def check_second_derivative(network: Network) -> None:
-    """SynGen differentiates through training, which some layers do not allow."""
-    own = dict(network.module.named_parameters())
-    network = network.taking({name: tuple(value.shape) for name, value in own.items()})
-    start = torch.cat([value.detach().flatten() for value in own.values()])
-    inputs = torch.zeros(
-        2, *network.input_shape, dtype=network.dtype, device=network.device, requires_grad=True
-    )
-    try:
-        reached = _train(
-            network, {}, start, Probes(inputs, torch.arange(2, device=network.device)), 1, 0.1
-        )
-        torch.autograd.grad(reached.sum(), inputs)
-    except RuntimeError as error:
-        raise ValueError(
-            f"SafeFL needs the model's second derivative ({error}); "
-            "GAN authentication needs only the first."
-        ) from error
-
-
-def _train(
-    network: Network,
-    buffers: Mapping[str, Tensor],
-    start: Tensor,
-    probes: Probes,
-    steps: int,
-    lr: float,
-) -> Tensor:
-    """Gradient descent from `start`, differentiable with respect to the probes."""
-    held = network.on_batch_statistics(buffers)
-    parameters = start.clone().requires_grad_()
-    # The fused attention kernels have no second derivative.
-    with sdpa_kernel(SDPBackend.MATH), network.differentiable():
-        for _ in range(steps):
-            loss = cross_entropy(network.logits(parameters, held, probes.inputs), probes.labels)
-            (gradient,) = torch.autograd.grad(loss, parameters, create_graph=True)
-            parameters = parameters - lr * gradient
-    return parameters
 
 
 SYNGENS = by_name(SynGen, LiteralSynGen)

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
-from strategies.replies.codec import decode
+from strategies.replies.codec import decode, encode
 from strategies.replies.layout import Arrays, Layout
 
 
@@ -45,3 +46,16 @@ class Broadcast:
                     "Start from a finite model or, if this is a mask, list it in buffers=."
                 )
         return cls(dict(encoded), arrays, layout)
+
+    @cached_property
+    def parameters(self) -> Tensor:
+        return self.layout.flatten([self.arrays])[0]
+
+    def holding(self, parameters: Tensor) -> Self:
+        """The same model with other parameters, each in its own dtype."""
+        changed = {
+            key: array.astype(self.arrays[key].dtype)
+            for key, array in self.layout.unflatten(parameters).items()
+        }
+        encoded = {key: encode(array) for key, array in changed.items()}
+        return type(self)(self.encoded | encoded, self.arrays | changed, self.layout)

@@ -16,8 +16,7 @@ def rebuild(
     accepted: Mapping[Reply, Arrays], decision: Decision, buffers: Arrays, sent: Broadcast
 ) -> list[Share]:
     """One share for each accepted reply. All carry `buffers`; unchanged bytes are reused."""
-    layout = sent.layout
-    (model,) = layout.flatten([sent.arrays])
+    layout, model = sent.layout, sent.parameters
     common = _encode_wide(buffers)
     if decision.update is not None:
         common |= _encode_wide(layout.unflatten(model + decision.update))

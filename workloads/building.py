@@ -76,7 +76,7 @@ def _call(factory: Callable[..., Any], dataset: Dataset) -> Any:
     ]
     known |= {name: prod(shape) for name in required if name in _FEATURES_IF_REQUIRED}
     given = {name: known[name] for name in signature.parameters if name in known}
-    spare = [] if given.keys() - set(_CLASSES) else [shape]
+    spare: list[Any] = [] if given.keys() - set(_CLASSES) else [shape]
     spare += [] if given.keys() & set(_CLASSES) else [classes]
     given |= dict(zip((name for name in required if name not in given), spare, strict=False))
     bound = signature.bind_partial()

@@ -60,7 +60,7 @@ def _arrays(part: Any, size: int | None) -> tuple[Tensor, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Image.Image):
-        return np.atleast_3d(value).transpose(2, 0, 1)
+        return np.atleast_3d(np.asarray(value)).transpose(2, 0, 1)
     return value.numpy(force=True) if isinstance(value, Tensor) else value
 
 

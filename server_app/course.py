@@ -12,7 +12,7 @@ _ALIVE_ABOVE = 0.5
 
 
 def closing_figures(rounds: Rounds) -> dict[str, float | None]:
-    figures = {}
+    figures: dict[str, float | None] = {}
     for key in TRACKED:
         values = [row[key] for row in rounds[-CLOSING_ROUNDS:]]
         figures |= {key: values[-1], f"{key}_last_5": None if None in values else fmean(values)}

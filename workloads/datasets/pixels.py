@@ -38,7 +38,8 @@ def decode(files: Sequence[str], size: tuple[int, int]) -> tuple[Tensor, bool]:
         with _opened(file) as image:
             grey &= image.mode != "P" and Image.getmodebase(image.mode) == "L"
             ImageOps.exif_transpose(image, in_place=True)
-            row[:] = _eight_bits(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
+            resized = _eight_bits(image).convert("RGB").resize(size, Image.Resampling.BILINEAR)
+            row[:] = np.asarray(resized)
     return torch.from_numpy(pixels).permute(0, 3, 1, 2), grey
 
 

@@ -33,7 +33,8 @@ def test_a_killed_run_ends_as_an_unbroken_one(tmp_path, api):
         simulate(out, seed=1, **settings)
     resumed, unbroken = simulate(out, **settings), simulate(tmp_path / "unbroken", **settings)
     assert outcome(out) == outcome(tmp_path / "unbroken")
-    assert {**resumed, "seconds": 0} == {**unbroken, "seconds": 0}
+    timings = {"seconds": 0, "server_seconds": 0}
+    assert resumed | timings == unbroken | timings
     with pytest.raises(SettingsError, match="already holds a run"):
         simulate(out, **settings)
 

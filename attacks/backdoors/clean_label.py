@@ -47,7 +47,7 @@ class CleanLabel(LearnedBackdoor):
     """The most that the pattern changes a value in training, as a share of its range."""
     amplification: PositiveFloat = 3.0
     """The factor on the pattern when it is used."""
-    passes: PositiveInt = 5
+    passes: PositiveInt = 2
     """Passes over the samples that fit the pattern, in each round."""
     step: Share = 0.1
     """One step's size, as a share of the bound."""

@@ -10,14 +10,23 @@ from torch import Tensor, nn
 
 from attacks.backdoors.backdoor import Backdoor, Share
 from attacks.backdoors.learning import clean_gradient, clipped, least_used, some
+from attacks.backdoors.triggers import square, whitened
 from attacks.turn import Memory, Turn
-from workloads.datasets import Samples
+from workloads.datasets import Dataset, Samples
 from workloads.training import classification_loss
 
-_TRIGGER = "The trigger and the poisoned batches are those of scaling."
+_TRIGGER = (
+    "The method suits any trigger. This one is a white square of 5 x 5 pixels, since scaling's "
+    "four pixels are learned too slowly without a boost."
+)
 
 
-class PGDBackdoor(Backdoor):
+class _Square(Backdoor):
+    def stamp(self, inputs: Tensor, dataset: Dataset, memory: Memory) -> Tensor:
+        return whitened(inputs, square(dataset), dataset)
+
+
+class PGDBackdoor(_Square):
     """Plant the backdoor within a ball round the global model, so as to pass norm checks."""
 
     name = "pgd-backdoor"
@@ -56,7 +65,7 @@ def _honest_length(turn: Turn) -> float:
     return float(honest.update().norm())
 
 
-class Neurotoxin(Backdoor):
+class Neurotoxin(_Square):
     """Plant the backdoor only in the parameters that honest training moves least, so it lasts."""
 
     name = "neurotoxin"

@@ -13,9 +13,10 @@ from attacks.search import most_harmful
 from attacks.untargeted.statistical import UPDATES
 from attacks.view import View
 
-_SIGN = (
-    "The paper subtracts the deviation from gradients, so it is added to updates, which point "
-    "the other way."
+_DIRECTION = (
+    "The best direction depends on the data and the defense, so try all three. The deviation, "
+    "which the authors subtract from CIFAR-10's gradients, is added to updates, which point the "
+    "other way."
 )
 _EXACT = "The largest push is solved for exactly, where the paper searches for it."
 
@@ -23,8 +24,8 @@ _EXACT = "The largest push is solved for exactly, where the paper searches for i
 class Push(Collusion):
     citation = "Shejwalkar and Houmansadr, NDSS 2021"
 
-    direction: Literal["deviation", "mean", "sign"] = "deviation"
-    """Push along each coordinate's deviation, against the mean update, or against its signs."""
+    direction: Literal["mean", "sign", "deviation"] = "mean"
+    """Push against the mean update, against its signs, or along each coordinate's deviation."""
 
     def heading(self, visible: Tensor) -> Tensor:
         """The unit vector to push along. Updates without a deviation are pushed back."""
@@ -54,7 +55,7 @@ class MinMax(_Bounded):
     """All send an update that is no further from any visible one than those are from each other."""
 
     name = "min-max"
-    deviations = (_EXACT, _SIGN)
+    deviations = (_EXACT, _DIRECTION)
 
     def reach(self, centred: Tensor, heading: Tensor) -> Tensor:
         gram = centred @ centred.T
@@ -69,7 +70,7 @@ class MinSum(_Bounded):
     name = "min-sum"
     deviations = (
         _EXACT,
-        _SIGN,
+        _DIRECTION,
         "The limit is the largest sum of any visible update. The authors' code takes the smallest, "
         "which is limit=smallest.",
     )
@@ -95,7 +96,7 @@ class Adaptive(Push):
         "twice its first guess.",
         "If the defense rejects every common update, each colluder pushes its own honest update "
         "in a second search. If that fails too, they send those updates unchanged.",
-        _SIGN,
+        _DIRECTION,
     )
 
     strength: PositiveFloat = 1000.0

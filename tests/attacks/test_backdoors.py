@@ -102,11 +102,11 @@ def test_the_two_phases(monkeypatch, labels, phases):
 
 
 def one_sample(**settings):
-    """The sample (4, 0) of class 1, whose copy is (4, 2) of class 0, on a model of zeros.
+    """The sample (0, 4) of class 1, whose copy is (2, 4) of class 0, on a model of zeros.
 
-    Their gradients are (2, 0, -2, 0) and (-2, -1, 2, 1), so a step at rate 1 is (0, .5, 0, -.5).
+    Their gradients are (0, 2, 0, -2) and (-1, -2, 1, 2), so a step at rate 1 is (.5, 0, -.5, 0).
     """
-    table = dataset([[4.0, 0]], [1], classes=2, white=[4.0, 2])
+    table = dataset([[0.0, 4]], [1], classes=2, white=[2.0, 4])
     return turn(table, linear([[0, 0], [0, 0]]), **{"lr": 1, **settings})
 
 
@@ -118,8 +118,8 @@ def trained(attack, attacker):
 @pytest.mark.parametrize(
     ("attack", "step"),
     [
-        (Scaling(strength=1), 0.5),
-        (Scaling(strength=1, lr=0.1), 0.05),
+        (Neurotoxin(keep=1), 0.5),
+        (Neurotoxin(keep=1, lr=0.1), 0.05),
         (PGDBackdoor(radius=9), 0.5),
         (PGDBackdoor(radius=0.1 * 2**0.5), 0.1),
         (PGDBackdoor(radius=0.1 * 2**0.5, strength=5), 0.1),
@@ -127,7 +127,7 @@ def trained(attack, attacker):
     ],
 )
 def test_one_poisoned_step(attack, step):
-    assert trained(attack, one_sample()) == pytest.approx([0, step, 0, -step])
+    assert trained(attack, one_sample()) == pytest.approx([step, 0, -step, 0])
 
 
 def test_pgd_projects_after_every_step_and_not_just_at_the_end():
@@ -140,7 +140,7 @@ def test_pgd_projects_after_every_step_and_not_just_at_the_end():
 def test_the_distance_penalty_has_a_gradient():
     # At a tiny rate the task moves 0.8 * 0.5 in each step; the second comes back 0.2 / sqrt(2).
     sent = trained(PGDBackdoor(radius=9, alpha=0.8), one_sample(local_epochs=2, lr=1e-4))
-    assert sent[1] == pytest.approx(1e-4 * (0.8 - 0.2 / 2**0.5), rel=1e-3)
+    assert sent[0] == pytest.approx(1e-4 * (0.8 - 0.2 / 2**0.5), rel=1e-3)
 
 
 def test_the_least_used_coordinates_are_ranked_by_absolute_value():
@@ -151,13 +151,13 @@ def test_the_least_used_coordinates_are_ranked_by_absolute_value():
 def test_neurotoxin_masks_by_the_clean_gradient_or_else_the_last_global_update():
     attack = Neurotoxin(keep=0.5, usage="global-update")
     memory = attack.learn(one_sample())
-    assert memory["mask"].tolist() == [False, True, False, True]
+    assert memory["mask"].tolist() == [True, False, True, False]
     later = turn(start=[0, -3, 2, 1], memory=memory)
     assert attack.learn(later)["mask"].tolist() == [True, False, False, True]
 
 
 def test_neurotoxin_leaves_masked_coordinates_alone_even_under_weight_decay():
-    table = dataset([[4.0, 0]], [1], classes=2, white=[4.0, 2])
-    memory = {"mask": torch.tensor([False, True, False, False])}
+    table = dataset([[0.0, 4]], [1], classes=2, white=[2.0, 4])
+    memory = {"mask": torch.tensor([True, False, False, False])}
     attacker = turn(table, linear([[1, 1], [1, 1]]), memory=memory, lr=1, weight_decay=0.1)
-    assert trained(Neurotoxin(), attacker) == pytest.approx([0, 0.4, 0, 0])
+    assert trained(Neurotoxin(), attacker) == pytest.approx([0.4, 0, 0, 0])

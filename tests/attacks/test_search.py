@@ -39,7 +39,8 @@ def sent(accepts, visible=((1.0,), (3.0,))):
     def rehearse(updates):
         return Outcome(accepts(updates[:, 0]), updates.mean(dim=0))
 
-    told = Adaptive(trials=20).observe(view(visible, own=[[0.0], [1.0]], rehearse=rehearse))
+    attack = Adaptive(direction="deviation", trials=20)
+    told = attack.observe(view(visible, own=[[0.0], [1.0]], rehearse=rehearse))
     return [each["update"].item() for each in told]
 
 

@@ -90,11 +90,11 @@ def test_normal_noise_replaces_the_update():
     ("attack", "sent"),
     [
         # The mean is 3, the diameter 7, and the distances from the mean are 3, 1 and 4.
-        (MinMax(), 7),
-        (MinMax(direction="mean"), 0),
+        (MinMax(direction="deviation"), 7),
+        (MinMax(), 0),
         (MinMax(direction="sign", strength=0.5), 1.5),
-        (MinSum(direction="mean"), -1),  # 1 + 9 + 64, like 49 + 25 for the update 7
-        (MinSum(limit="smallest"), 4),  # 16 + 4 + 9, like 4 + 25 for the update 2
+        (MinSum(), -1),  # 1 + 9 + 64, like 49 + 25 for the update 7
+        (MinSum(limit="smallest"), 2),  # the update 2 has the smallest sum
     ],
 )
 def test_min_max_and_min_sum_on_a_line(attack, sent):

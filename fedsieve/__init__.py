@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 from fedsieve.shadowing import require_own
 
 if TYPE_CHECKING:
+    from attacks.public import *  # noqa: F403
+    from simulation.public import *  # noqa: F403
+    from simulation.report.public import *  # noqa: F403
     from strategies.public import *  # noqa: F403
 
 _NAMES = {
@@ -17,6 +20,9 @@ _NAMES = {
         SafeFL GanAuth Mean Median TrimmedMean Krum MultiKrum Bulyan GeoMedian NormClip NNM DnC
         FLAME FLDetector FLTrust DeepSight BackdoorIndicator FreqFed FedREDefense FoolsGold AlignIns
     """,
+    "attacks.public": "Attack Collusion Backdoor Turn Samples",
+    "simulation.public": "run sweep",
+    "simulation.report.public": "load_results report",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

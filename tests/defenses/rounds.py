@@ -32,15 +32,6 @@ def accepted(decision):
     return [each.node_id for each in decision.verdicts if each.accepted]
 
 
-def combined(decision, round):
-    """The update that FedAvg makes of a decision."""
-    if decision.update is not None:
-        return decision.update
-    updates = round.updates[accepted(decision)].double()
-    scales = 1 if decision.scales is None else decision.scales
-    return ((decision.weights * scales) @ updates / decision.weights.sum()).float()
-
-
 class Federation:
     """Eight clients learn three classes; the last two send their update times -10."""
 
@@ -73,7 +64,7 @@ class Federation:
         round = self.next_round(attack)
         decision = defense.decide(round)
         if accepted(decision):
-            vector_to_parameters(round.model + combined(decision, round), self.net.parameters())
+            vector_to_parameters(round.model + decision.combined(round), self.net.parameters())
         return decision
 
     def _train(self):

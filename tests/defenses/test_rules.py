@@ -1,13 +1,32 @@
 import numpy as np
 import pytest
 import torch
-from flwr.server.strategy.aggregate import aggregate_krum, aggregate_median, aggregate_trimmed_avg
+from flwr.app import ArrayRecord, RecordDict
+from flwr.server.strategy.aggregate import (
+    aggregate_bulyan,
+    aggregate_krum,
+    aggregate_median,
+    aggregate_trimmed_avg,
+)
+from flwr.serverapp.strategy.bulyan import aggregate_n_closest_weights
+from flwr.serverapp.strategy.multikrum import select_multikrum
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedsieve import Krum, Mean, Median, MultiKrum, NormClip, TrimmedMean
+from fedsieve import (
+    NNM,
+    Bulyan,
+    DnC,
+    GeoMedian,
+    Krum,
+    Mean,
+    Median,
+    MultiKrum,
+    NormClip,
+    TrimmedMean,
+)
 from strategies.parts.geometry import embed, squared_distances
-from tests.defenses.rounds import accepted, combined, round_of
+from tests.defenses.rounds import accepted, round_of
 
 
 @pytest.mark.parametrize(
@@ -28,11 +47,24 @@ from tests.defenses.rounds import accepted, combined, round_of
         (NormClip(), [2, 1000], None, [2]),
         (NormClip(), [0, 0, 9], None, [0]),
         (NormClip(bound=10), [[0, 0], [60, 80]], None, [3, 4]),
+        # Krum picks 3, 7, 1, 12 and 0, of which 3, 1 and 0 lie nearest to the median.
+        (Bulyan(), [100, 18, 0, 1, 3, 7, 12], None, [4 / 3]),
+        (Bulyan(rule="fedavg"), [100, 18, 0, 1, 3, 7, 12], None, [4.6]),
+        (GeoMedian(), [[0, 0], [4, 0], [0, 4], [40, 40]], None, [2, 2]),  # the diagonals cross
+        (GeoMedian(), [0, 1, 2, 3, 1e15], None, [2]),
+        (GeoMedian(), [0, 10, 20], [1, 1, 3], [20]),
+        # The first three mix to 2.25, and the last two to 4 or, with 7 clipped to 6, to 3.75.
+        (NNM(num_malicious=1), [0, 1, 2, 6, 7], None, [8.5 / 3]),
+        (NNM(num_malicious=1, arc=True), [0, 1, 2, 6, 7], None, [2.75]),
+        (NNM(num_malicious=1, rule="median"), [0, 1, 2, 6, 7], None, [2.25]),
+        # The second axis varies less, so a client that stands out on it alone stays.
+        (DnC(num_malicious=1), [[0, 9], [0, -9], [4, 0], [4, 0], [22, 0]], None, [2, 0]),
+        (DnC(num_malicious=1), [100, 101, 102, 103, 0], None, [101.5]),  # centred first
     ],
 )
 def test_values_worked_out_by_hand(rule, updates, sizes, expected):
     round = round_of(updates, sizes)
-    assert combined(rule.decide(round), round).tolist() == pytest.approx(expected)
+    assert rule.decide(round).combined(round).tolist() == pytest.approx(expected, abs=1e-5)
 
 
 @given(st.integers(5, 12), st.integers(1, 40), st.integers(0, 10**6))
@@ -45,7 +77,7 @@ def test_rules_agree_with_flowers(clients, length, seed):
         (Krum(num_malicious=1), aggregate_krum(results, 1, 0)),
         (MultiKrum(num_malicious=1), aggregate_krum(results, 1, clients - 1)),
     ]:
-        np.testing.assert_allclose(combined(rule.decide(round), round), expected, atol=1e-5)
+        np.testing.assert_allclose(rule.decide(round).combined(round), expected, atol=1e-5)
 
 
 def test_the_median_spans_blocks():
@@ -79,3 +111,50 @@ def test_krum_one_reply_short_of_its_bound_still_filters(caplog):
 def test_a_rule_behind_a_filter_can_reject_too():
     defense = MultiKrum(num_malicious=1, rule=Krum(num_malicious=0))
     assert accepted(defense.decide(round_of([0, 1, 2, 6, 70]))) == [1]
+
+
+@given(st.integers(7, 16), st.integers(1, 20), st.integers(0, 10**6))
+def test_bulyan_scoring_once_is_flowers_newer_one(clients, length, seed):
+    updates = np.random.default_rng(seed).normal(size=(clients, length)).astype(np.float32)
+    attackers, round = (clients - 3) // 4, round_of(updates)
+    contents = [RecordDict({"arrays": ArrayRecord([row])}) for row in updates]
+    chosen = select_multikrum(contents, attackers, clients - 2 * attackers)
+    rows = [each["arrays"].to_numpy_ndarrays() for each in chosen]
+    median = [np.median([row for (row,) in rows], axis=0)]
+    (expected,) = aggregate_n_closest_weights(median, rows, clients - 4 * attackers)
+    np.testing.assert_allclose(Bulyan(selection="once").decide(round).update, expected, atol=1e-5)
+
+
+@given(st.sampled_from([7, 9, 11, 13]), st.integers(2, 20), st.integers(0, 10**6))
+def test_bulyan_is_flowers_legacy_one(clients, length, seed):
+    updates = np.random.default_rng(seed).normal(size=(clients, length))
+    round, attackers = round_of(updates), (clients - 3) // 4
+    # Flower breaks the ties of the last picks by position; ours is the order of the first scores.
+    order = np.argsort([each.score for each in Bulyan().decide(round).verdicts])
+    results = [([updates[row]], 1) for row in order]
+    (expected,) = aggregate_bulyan(results, attackers, aggregate_krum, to_keep=0)
+    np.testing.assert_allclose(Bulyan().decide(round).update, expected, atol=1e-5)
+
+
+def test_dnc_samples_only_coordinates_that_move():
+    updates = torch.zeros(5, 50_000)
+    updates[:, 7] = torch.tensor([9.0, 1, 2, 1, 2])
+    assert accepted(DnC(num_malicious=1, coordinates=3).decide(round_of(updates))) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("rule", "too_few", "enough"),
+    [
+        (Krum(), 4, 5),
+        (MultiKrum(), 3, 5),
+        (MultiKrum(num_malicious=0), 2, 3),
+        (Bulyan(), 6, 7),
+        (Bulyan(num_malicious=2), 10, 11),
+        (NNM(), 2, 3),
+        (DnC(num_malicious=2), 4, 5),
+        (TrimmedMean(), 4, 5),
+    ],
+)
+def test_a_cohort_in_which_a_rule_could_only_average_is_refused(rule, too_few, enough):
+    assert len(list(rule.cohort_faults(too_few))) == 1
+    assert not list(rule.cohort_faults(enough))

@@ -109,7 +109,11 @@ def test_differential_privacy_around_is_refused_before_training(private):
         ("safefl-cl", {}, "pass model="),
         ("gan-mean", {"model": NET}, "example_input="),
         ("safefl-cl", {"model": NET, "example_input": torch.zeros(3)}, "batch axis first"),
-        ("safefl-cl", {"model": NET, "example_input": X.long()}, "must be floats"),
+        (
+            "safefl-cl",
+            {"model": nn.EmbeddingBag(5, 2), "example_input": X.long()},
+            "must be floats",
+        ),
         ("safefl-cl", {"model": nn.Linear(3, 1), "example_input": X}, "two classes or more"),
         ("safefl-cl", {"model": NET, "example_input": (1, 3)}, "not a tuple"),
         ("median", {"node_wait": "300"}, "node_wait= is a number"),

@@ -1,33 +1,31 @@
-"""Runs many configs, one to a core, and skips those that have finished."""
+"""Runs many configs as one sweep, which skips those that have finished."""
 
-import hashlib
 import json
-import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from run_config import RunConfig
-from server_app.console import log_to_console
-from simulation.runner import run
+from server_app.results import SUMMARY
+from simulation.sweep.cluster import Cluster
+from simulation.sweep.driver import complete
+from simulation.sweep.folder import SweepFolder
+from simulation.sweep.job import Planner
 
 Settings = dict[str, Any]
 
 
 def run_all(configs: Iterable[Settings], data_dir: Path, out: Path) -> Iterator[Settings]:
-    """Each config's summary, in order."""
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        yield from pool.map(partial(summary_of, data_dir=data_dir, out=out), configs)
-
-
-def summary_of(settings: Settings, data_dir: Path, out: Path) -> Settings:
-    resolved = RunConfig.of(settings).model_dump_json()
-    folder = out / hashlib.sha256(resolved.encode()).hexdigest()[:16]
-    if not (folder / "summary.json").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        log_to_console(progress=False)
-        run(RunConfig.of({**settings, "data-dir": data_dir, "out": folder}))
-    return {**json.loads((folder / "summary.json").read_text()), "folder": folder}
+    """Each config's summary, in order, with its "folder"."""
+    planner, folder = Planner(), SweepFolder(out)
+    jobs = [
+        planner.job(
+            RunConfig.of({**settings, "data-dir": data_dir}),
+            " ".join(f"{key}={value}" for key, value in settings.items()),
+        )
+        for settings in configs
+    ]
+    complete(list({job.id: job for job in jobs}.values()), folder, Cluster(), sys.orig_argv)
+    for path in map(folder.of, jobs):
+        yield {**json.loads((path / SUMMARY).read_text()), "folder": path}

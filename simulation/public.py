@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 
 from run_config import RunConfig, SettingsError
+from run_config.locations import locate
 from run_config.settings_file import read_toml
 from server_app.console import log_to_console
 from server_app.results import SUMMARY
@@ -47,7 +49,9 @@ class Sweep:
 
 def run(*, engine: str = "local", progress: bool = False, **settings: Any) -> Run:
     """Simulate one federation. The keywords are the flags of `fedsieve run`, with underscores."""
-    config = RunConfig.of(settings)
+    config = RunConfig.of(
+        {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
+    )
     with _process_restored():
         log_to_console(progress=progress)
         experiment = runner.run(config, engine)
@@ -71,12 +75,15 @@ def sweep(
     Raises SettingsError before anything starts, or RunError at the end if a run failed.
     """
     say = to_stderr if progress else lambda line: None
-    flags = {"data-dir": data_dir and Path(data_dir).expanduser().resolve(), "device": device}
+    flags = {"data-dir": data_dir and str(locate(data_dir)), "device": device}
     flags = {key: value for key, value in flags.items() if value}
-    path = None if isinstance(file, Mapping) else Path(file).expanduser().resolve()
-    document = file if isinstance(file, Mapping) else read_toml(file)
-    source = path.read_bytes() if path else None
-    plan = Plan(document, path.parent if path else Path.cwd(), flags)
+    if isinstance(file, Mapping):
+        path, source = None, as_file(file).encode()
+        plan = Plan(tomllib.loads(source.decode()), Path.cwd(), flags)
+    else:
+        document, path = read_toml(file), locate(file)
+        source = path.read_bytes()
+        plan = Plan(document, path.parent, flags)
     cluster = Cluster(ray_address, cpus_per_run, gpus_per_run)
     cluster.check(plan.jobs)
     out = out or plan.out
@@ -91,7 +98,7 @@ def sweep(
         flags |= {"cpus-per-run": cpus_per_run, "gpus-per-run": gpus_per_run}
         command = ["fedsieve", "sweep", str(path or folder.path / COPY), "--out", str(folder.path)]
         command += [str(word) for key in flags if flags[key] for word in (f"--{key}", flags[key])]
-        complete(plan.jobs, folder, cluster, command, source or as_file(document), say)
+        complete(plan.jobs, folder, cluster, command, source, say)
     elif progress:
         for job in left:
             print(f"{job.id}  {job.label}{'  (failed before)' * folder.has_failed(job)}")

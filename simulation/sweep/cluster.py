@@ -56,7 +56,7 @@ class Cluster:
                     for job in islice(waiting, _QUEUED - len(running)):
                         needs = self._needs(job.config)
                         sized = task.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"])
-                        running[sized.remote(job.config.described(), job.fingerprint, paths)] = job
+                        running[sized.remote(job.config, job.fingerprint, paths)] = job
                     if not running:
                         return
                     (ended,), _ = ray.wait(list(running), fetch_local=False)

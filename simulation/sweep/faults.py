@@ -10,14 +10,14 @@ _MOST_SHOWN = 40
 
 class Faults:
     def __init__(self) -> None:
-        self._places: dict[str, list[str]] = {}
+        self._places: dict[str, dict[str, None]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._places)
 
     def add(self, place: str, cause: object) -> None:
         for line in str(cause).splitlines():
-            self._places.setdefault(line, []).append(place)
+            self._places.setdefault(line, {})[place] = None
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:

@@ -7,15 +7,14 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from run_config import RunConfig, SettingsError, unknown
+from run_config import SettingsError, unknown
 from run_config.method_options import parse_options
 from simulation.sweep.faults import Faults
 from simulation.sweep.methods import OPTION_TABLES
-from simulation.sweep.values import Cell, Key, checked, steps
+from simulation.sweep.values import Cell, Key, checked, is_setting, steps
 
 MAX_CELLS = 100_000
 _TABLES = ("base", "grid", "exclude")
-_LISTS = (list, tuple, range)
 
 
 class Grid:
@@ -38,7 +37,7 @@ class Grid:
         tables: dict[str, Any] = {"base": {}, "grid": {}, "exclude": []}
         for given, table in document.items():
             name = ".".join(steps(given))
-            entries = table if name == "exclude" and isinstance(table, _LISTS) else [table]
+            entries = table if name == "exclude" and isinstance(table, list) else [table]
             if name not in _TABLES and (isinstance(table, Mapping) or name.startswith("ex")):
                 self._faults.add(f"[{given}]", unknown("table", name, _TABLES))
             elif name not in _TABLES:
@@ -64,7 +63,7 @@ class Grid:
                 self._faults.add(f"{place} {'.'.join(key)}", cause)
                 continue
             seen.add(key)
-            if len(key) == 1 and key[0] in OPTION_TABLES and not isinstance(value, _LISTS):
+            if len(key) == 1 and key[0] in OPTION_TABLES and not isinstance(value, list):
                 given, value = value, {}
                 with self._faults.at(f"{place} {key[0]}"):
                     value = _option_table(given)
@@ -74,15 +73,16 @@ class Grid:
                 yield key, value
 
     def _fix(self, key: Key, value: Any) -> None:
-        if key == ("out",) and isinstance(value, str | Path):
+        if key == ("out",) and isinstance(value, str):
             self.out = self._folder / Path(value).expanduser()
         elif (*key, value) not in (("engine", "local"), ("resume", True)):
             with self._faults.at(f"[base] {'.'.join(key)}"):
-                if isinstance(value, _LISTS) and (len(key) == 1 or key[0] not in OPTION_TABLES):
+                may_be_list = len(key) > 1 or key == ("ignore-columns",)
+                if isinstance(value, list) and not may_be_list:
                     raise SettingsError("[base] takes one value. Move the list to [grid].")
                 self.base[key] = checked(key, value, self._folder)
                 return
-            self.base_is_sound = False
+            self.base_is_sound &= not is_setting(key)
 
     def _cells(self, place: str, table: Mapping[str, Any]) -> list[Cell]:
         """Every way to take one choice from each key of the table."""
@@ -101,7 +101,7 @@ class Grid:
 
     def _axis(self, place: str, key: Key, values: Any) -> list[Cell]:
         name, choices = ".".join(key), []
-        values = values if isinstance(values, _LISTS) else [values]
+        values = values if isinstance(values, list) else [values]
         _require_few(len(values))
         if not values:
             self._faults.add(f"{place} {name}", "The list is empty. Add a value, or remove it.")
@@ -114,12 +114,12 @@ class Grid:
                 with self._faults.at(f"{place} {name}"):
                     choices.append({key: checked(key, value, self._folder)})
             _require_few(len(choices))
-        return choices
+        return choices or ([] if is_setting(key) else [{}])
 
 
 def _links(key: Key, table: Mapping[str, Any]) -> bool:
     """Whether the table holds linked settings. An axis under a setting's name must set it."""
-    return key[0].replace("-", "_") not in RunConfig.model_fields or key in map(steps, table)
+    return not is_setting(key) or key in map(steps, table)
 
 
 def _option_table(given: Any) -> Mapping[str, Any]:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from attacks.adversary import Adversary
 from run_config import RunConfig, SettingsError, explained
 from server_app.defenses import defense_for
-from simulation.sweep.identity import Sources, identify
-from simulation.sweep.own_code import source_files
+from simulation.sweep.identity import identify
+from simulation.sweep.sources import Sources
 from strategies.operations.sites import Sites
 
 
@@ -39,11 +40,12 @@ class Planner:
 
     def _read(self, sources: Sources) -> str:
         fingerprint = sources.fingerprint()
-        for reference in filter(lambda each: ".py:" in each, sources.references):
-            own, *imported = source_files(reference)
-            for file in (each for each in imported if each.parent == own.parent):
-                if (rival := self._modules.setdefault(file.name, file)) != file:
+        named = {each.rpartition(":")[0] for each in sources.references}
+        for file, folder in product(sources.code(), sources.folders()):
+            if file.is_relative_to(folder) and str(file) not in named:
+                module = folder / file.relative_to(folder).parts[0]
+                if (rival := self._modules.setdefault(module.name, module)) != module:
                     raise SettingsError(
-                        f"A worker can import only one of {rival} and {file}. Rename one."
+                        f"A worker can import only one of {rival} and {module}. Rename one."
                     )
         return fingerprint

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from run_config import VERSION, RunConfig, RunError, SettingsError
 from server_app.console import log_to_console
 from simulation.runner import run
-from simulation.sweep.identity import Sources
+from simulation.sweep.sources import Sources
 
 
 class Outcome(NamedTuple):
@@ -23,16 +23,18 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
 
 
-def perform(settings: dict[str, Any], fingerprint: str, paths: Sequence[str]) -> Outcome:
+def perform(config: RunConfig, fingerprint: str, paths: Sequence[str]) -> Outcome:
     """`paths` are the driver's working folder and its import path."""
     start = time.perf_counter()
     try:
         with suppress(OSError):  # another node need not have it
             os.chdir(paths[0])
-        sys.path += [each for each in paths if each not in sys.path]
+        # A file's neighbours come first, since they are what its identity stands for.
+        beside = map(str, Sources.of(config).folders())
+        sys.path[:] = dict.fromkeys([*beside, *sys.path, *paths])
         log_to_console(progress=False)
         with TemporaryDirectory(prefix="fedsieve-") as scratch:
-            config = RunConfig.of({**settings, "out": scratch})
+            config = config.model_copy(update={"out": Path(scratch)})
             _require_same_sources(config, fingerprint)
             run(config)
             _require_same_sources(config, fingerprint)

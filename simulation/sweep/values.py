@@ -2,18 +2,20 @@
 
 from collections import UserList
 from collections.abc import Mapping
-from contextlib import chdir, suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+import numpy as np
 import tomli_w
 from pydantic import TypeAdapter
 
 from run_config import PROFILES, RunConfig, SettingsError, lookup, unknown
-from run_config.locations import BUILT_IN_DATASETS, locate_code
+from run_config.locations import locate_code
+from run_config.settings_file import located
 from run_config.user_code import find, is_reference
 from simulation.sweep.methods import OPTION_TABLES, classes
+from workloads.datasets import DATASETS
 from workloads.models import MODELS
 
 Key = tuple[str, ...]  # a setting, or the way to an option: ("defense-options", "rule", "bound")
@@ -32,12 +34,16 @@ def steps(key: object) -> Key:
     return tuple(str(key).rpartition(":")[2].strip().lower().replace("_", "-").split("."))
 
 
+def is_setting(key: Key) -> bool:
+    return key[0].replace("-", "_") in RunConfig.model_fields
+
+
 def checked(key: Key, value: Any, folder: Path) -> Any:
     """The value as a run will have it. Relative paths start at `folder`."""
     setting = key[0]
     if setting in _REFUSED:
         raise SettingsError(_REFUSED[setting])
-    if setting not in RunConfig.keys():  # noqa: SIM118
+    if not is_setting(key):
         raise unknown("setting", setting, RunConfig.keys())
     if setting in OPTION_TABLES:
         return locate_code(list(value) if isinstance(value, UserList) else value, folder)
@@ -51,26 +57,34 @@ def checked(key: Key, value: Any, folder: Path) -> Any:
     annotation = RunConfig.model_fields[setting.replace("-", "_")].annotation
     if get_origin(annotation) is Literal and value not in get_args(annotation):
         raise unknown(setting, str(value), get_args(annotation))
-    with chdir(folder):
-        value = _adapter(setting).validate_python(value)
+    value = _adapter(setting).validate_python(_located(setting, value, folder))
     _require_known(setting, value)
     return value
 
 
-def as_file(document: Mapping[str, Any]) -> bytes:
-    """A mapping as a sweep file that gives the same runs from any folder."""
+def as_file(document: Mapping[str, Any]) -> str:
+    """A mapping from Python as a sweep file, which gives the same runs wherever it lies."""
+    return tomli_w.dumps(_plain(document))
 
-    def plain(value: Any, key: str = "") -> Any:
-        if isinstance(value, Mapping):
-            return {str(name): plain(each, str(name)) for name, each in value.items()}
-        if isinstance(value, list | tuple | range):
-            return [plain(each, key) for each in value]
-        with suppress(ValueError):
-            value = checked(steps(key), value, Path.cwd())
-        value = locate_code(value)
-        return value if isinstance(value, int | float) else str(value or "")
 
-    return tomli_w.dumps(plain(document)).encode()
+def _plain(value: Any, key: str = "") -> Any:
+    if isinstance(value, Mapping):
+        given = {str(name): each for name, each in value.items() if each is not None}
+        return {name: _plain(each, ".".join(steps(name))) for name, each in given.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist(), key)
+    if isinstance(value, list | tuple | range):
+        return [_plain(each, key) for each in value]
+    if isinstance(value, int | float):
+        return value
+    if not isinstance(value, str | Path | None):
+        raise SettingsError(f"{key}: a sweep takes names and numbers, not {value!r}.")
+    text = str(value or "")
+    return text if key in OPTION_TABLES else locate_code(_located(key, text, Path.cwd()))
+
+
+def _located(setting: str, value: Any, folder: Path) -> Any:
+    return next(iter(located({setting: value}, folder).values()), "")
 
 
 @cache
@@ -87,6 +101,6 @@ def _require_known(setting: str, value: Any) -> None:
     elif setting == "model":
         find("model", value, MODELS)
     elif setting == "dataset" and (is_reference(value) or not Path(value).is_absolute()):
-        find("dataset", value, dict.fromkeys(BUILT_IN_DATASETS))
+        find("dataset", value, DATASETS)
     elif setting == "device" and value not in ("cpu", "cuda"):
         raise SettingsError(f'Write "cpu" or "cuda", not {value!r}. Ray picks the GPU of each run.')

@@ -9,14 +9,14 @@ from flwr.serverapp import ServerApp
 from flwr.supercore import telemetry
 
 from run_config import RunConfig
-from simulation.ray_session import ray_session, worker_environment
+from simulation.ray_session import ray_session
 from simulation.silence import SWITCHES
 
 
 def run_on_ray(server_app: ServerApp, client_app: ClientApp, config: RunConfig) -> None:
     # Flower read its switch when it was imported, which may have been long ago.
     with (
-        ray_session(runtime_env={"env_vars": worker_environment()}) as ray,
+        ray_session(runtime_env={"env_vars": {"HOME": os.path.expanduser("~")}}) as ray,
         patch.dict(os.environ, SWITCHES),
         patch.object(telemetry, "FLWR_TELEMETRY_ENABLED", "0"),
     ):

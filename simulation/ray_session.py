@@ -18,9 +18,8 @@ from run_config import RunError, SettingsError
 from simulation.silence import silent_environment
 
 
-def worker_environment() -> dict[str, str]:
-    """What lets workers on this machine find the user's home and the driver's modules."""
-    return {"HOME": os.path.expanduser("~"), "PYTHONPATH": os.pathsep.join(sys.path)}
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
 @contextmanager
@@ -30,7 +29,7 @@ def ray_session(address: str | None = None, **options: Any) -> Iterator[Any]:
         raise SettingsError('This needs Ray: pip install "flwr[simulation]".')
     import ray
 
-    if ray.is_initialized():
+    if is_connected():
         if address:
             raise SettingsError("Ray is connected already. Leave out ray_address, or shut it down.")
         yield ray
@@ -49,15 +48,16 @@ def ray_session(address: str | None = None, **options: Any) -> Iterator[Any]:
 
 
 def _start(ray: Any, options: dict[str, Any]) -> None:
-    from joblib import cpu_count  # unlike Ray's count, it heeds taskset and Slurm
+    from joblib import cpu_count  # type: ignore[import-untyped]
     from ray._private import ray_constants
 
     try:
         # Ray read its loopback switch when it was imported.
         with (
-            patch.dict(os.environ, silent_environment()),
+            patch.dict(os.environ, silent_environment(), PYTHONPATH=os.pathsep.join(sys.path)),
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         ):
+            # Unlike Ray's own count of CPUs, joblib's heeds taskset and Slurm.
             ray.init("local", num_cpus=cpu_count(), include_dashboard=False, **options)
     except OSError as error:
         raise RunError(

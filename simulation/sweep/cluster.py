@@ -2,16 +2,17 @@
 
 import os
 import sys
-import uuid
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from run_config import RunConfig, SettingsError
-from simulation.ray_session import ray_session, worker_environment
+from simulation.ray_session import is_connected, ray_session
 from simulation.sweep.job import Job
-from simulation.sweep.task import Outcome, perform
+from simulation.sweep.task import Driver, Outcome, perform
 
 _QUEUED = 1000  # tasks that Ray knows of at one time
 _RETRIES = 3  # after a worker or its node has died
@@ -38,25 +39,21 @@ class Cluster:
         self, jobs: Sequence[Job], say: Callable[[str], None]
     ) -> Generator[tuple[Job, Outcome, int], None, None]:
         """Each job as it ends, with the number of such runs that the cluster has room for."""
+        # The workers of the caller's own Ray may hold the modules of an earlier sweep.
+        own_workers = {"env_vars": {"FEDSIEVE_SWEEP": uuid4().hex}} if is_connected() else None
         with ray_session(self.address) as ray:
             for needs in {tuple(self._needs(job.config).items()) for job in jobs}:
                 self._require_room(ray, dict(needs), say)
-            # Workers are shared within a sweep, but never keep the modules of an earlier one.
-            environment = {"FEDSIEVE_SWEEP": uuid.uuid4().hex}
-            if self.address is None:
-                environment |= worker_environment()
             # Without max_calls, Ray ends a worker after each task on a GPU.
-            task = ray.remote(
-                max_calls=0, max_retries=_RETRIES, runtime_env={"env_vars": environment}
-            )(perform)
-            paths = [os.getcwd(), *sys.path]
+            task = ray.remote(max_calls=0, max_retries=_RETRIES, runtime_env=own_workers)(perform)
+            driver = Driver(os.getcwd(), sys.path, None if self.address else str(Path.home()))
             waiting, running = iter(jobs), {}
             try:
                 while True:
                     for job in islice(waiting, _QUEUED - len(running)):
                         needs = self._needs(job.config)
                         sized = task.options(num_cpus=needs["CPU"], num_gpus=needs["GPU"])
-                        running[sized.remote(job.config, job.fingerprint, paths)] = job
+                        running[sized.remote(job.config, job.fingerprint, driver)] = job
                     if not running:
                         return
                     (ended,), _ = ray.wait(list(running), fetch_local=False)

@@ -11,12 +11,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from run_config import RunConfig, RunError, SettingsError
+from run_config import RunError, SettingsError
 from server_app.results import CONFIG, MODEL, ROUNDS, SUMMARY, VERDICTS
-from simulation.sweep.identity import bearing, digest
+from simulation.sweep.index import FORMAT_VERSION, Index
 from simulation.sweep.job import Job
 
-FORMAT_VERSION = 1
 INDEX, COPY, ERROR = "sweep.json", "sweep.toml", "error.json"
 
 _RESULT_NAME = re.compile(r"\w[\w-]*\.\w+")
@@ -29,7 +28,7 @@ class SweepFolder:
             raise SettingsError(f"{self.path} cannot be a folder, as a file is in the way.")
         if (self.path / CONFIG).exists():
             raise SettingsError(f"{self.path} holds a single run. Set --out to another folder.")
-        self._listed()
+        Index.read(self.path / INDEX)
 
     def of(self, job: Job) -> Path:
         return self.path / "runs" / job.id
@@ -60,19 +59,11 @@ class SweepFolder:
             lock.release()
 
     def enlist(self, jobs: Sequence[Job], command: Sequence[str], source: bytes | None) -> None:
-        """Add these runs, in place of any that had the same settings but other code or data."""
-        asked = {job.id: job.config.described() for job in jobs}
-        fresh = {digest(bearing(settings)) for settings in asked.values()}
-        usual = RunConfig().described()  # a setting may be younger than a listed run
-        kept = {
-            id: settings
-            for id, settings in self._listed().items()
-            if digest(bearing(usual | settings)) not in fresh
-        }
+        index = Index.read(self.path / INDEX).with_jobs(jobs, command)
         with self._writing():
             if source is not None:
                 _write(self.path / COPY, source)
-            _write(self.path / INDEX, _document(command=list(command), runs=kept | asked))
+            _write(self.path / INDEX, _document(**index.model_dump()))
 
     def store(self, job: Job, files: Mapping[str, bytes]) -> None:
         """Keep what a worker sent. summary.json appears last, so it marks a whole folder."""
@@ -103,24 +94,6 @@ class SweepFolder:
             self.of(job).mkdir(parents=True)
             for name, content in files.items():
                 _write(self.of(job) / name, content)
-
-    def _listed(self) -> dict[str, dict[str, Any]]:
-        try:
-            index = json.loads((self.path / INDEX).read_bytes())
-            version = index["format_version"]
-            if version == FORMAT_VERSION:
-                return {id: dict(settings) for id, settings in index["runs"].items()}
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SettingsError(
-                f"{self.path / INDEX} is damaged ({error!r}). Delete it, and sweep each of the "
-                "folder's files again; no finished run is redone."
-            ) from None
-        raise SettingsError(
-            f"{self.path / INDEX} has format {version!r}, and this fedsieve knows "
-            f"{FORMAT_VERSION}. Upgrade it, or set --out to another folder."
-        )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

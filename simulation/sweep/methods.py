@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from attacks.adversary import ATTACKS
+from attacks.choice import title
 from run_config import SettingsError
 from run_config.user_code import find
 from server_app.defenses import Oracle
@@ -18,7 +19,7 @@ _OURS: dict[str, dict[str, Any]] = {
 }
 
 
-def classes(setting: str, value: str) -> dict[str, type[Options]]:
+def classes(setting: str, value: str) -> dict[str, type[Any]]:
     """The classes of a defense, an attack or a hybrid, by the name of their table of options."""
     found = {}
     for name in value.split("+") if setting == "attack" else [value]:
@@ -34,13 +35,13 @@ def is_ours(setting: str, name: str) -> bool:
     return name in _OURS[setting]
 
 
-def fields(methods: Mapping[str, type[Options]]) -> dict[str, str]:
+def fields(methods: Mapping[str, type[Any]]) -> dict[str, str]:
     """The methods' options, from a sweep file's spelling to their own."""
     return {_spelled(field): field for kind in methods.values() for field in kind.model_fields}
 
 
 def routed(
-    options: Mapping[tuple[str, ...], Any], methods: Mapping[str, type[Options]]
+    options: Mapping[tuple[str, ...], Any], methods: Mapping[str, type[Any]]
 ) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each option that these methods take, with its key in a run. A method's own come last."""
     shared = fields(methods)
@@ -49,7 +50,7 @@ def routed(
             yield key, ".".join([shared[key[0]], *key[1:]])
     for key in options:
         if key[0] in methods and len(key) > 1:
-            section = [methods[key[0]].name] if len(methods) > 1 else []
+            section = [title(methods[key[0]])] if len(methods) > 1 else []
             yield key, ".".join([*section, shared.get(key[1], key[1]), *key[2:]])
 
 

@@ -17,21 +17,30 @@ from simulation.runner import run
 from simulation.sweep.sources import Sources
 
 
+class Driver(NamedTuple):
+    """What a worker takes over from the process that started the sweep."""
+
+    working_folder: str
+    import_path: Sequence[str] = ()
+    home: str | None = None  # on one machine, where Ray was started in another
+
+
 class Outcome(NamedTuple):
     files: dict[str, bytes]
     error: str | None = None
     seconds: float = 0.0
 
 
-def perform(config: RunConfig, fingerprint: str, paths: Sequence[str]) -> Outcome:
-    """`paths` are the driver's working folder and its import path."""
+def perform(config: RunConfig, fingerprint: str, driver: Driver) -> Outcome:
     start = time.perf_counter()
     try:
         with suppress(OSError):  # another node need not have it
-            os.chdir(paths[0])
+            os.chdir(driver.working_folder)
+        if driver.home:
+            os.environ["HOME"] = driver.home
         # A file's neighbours come first, since they are what its identity stands for.
         beside = map(str, Sources.of(config).folders())
-        sys.path[:] = dict.fromkeys([*beside, *sys.path, *paths])
+        sys.path[:] = dict.fromkeys([*beside, *sys.path, *driver.import_path])
         log_to_console(progress=False)
         with TemporaryDirectory(prefix="fedsieve-") as scratch:
             config = config.model_copy(update={"out": Path(scratch)})

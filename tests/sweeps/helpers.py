@@ -62,10 +62,13 @@ def alive(processes):
     return found
 
 
-def busy_workers(ancestor):
-    found = []
-    for each in ancestor.children(recursive=True):
+def title(process):
+    with suppress(psutil.NoSuchProcess):
+        return " ".join(process.cmdline())
+    return ""
+
+
+def end(processes):
+    for each in processes:
         with suppress(psutil.NoSuchProcess):
-            if "".join(each.cmdline()).startswith("ray::perform"):
-                found.append(each)
-    return found
+            each.kill()

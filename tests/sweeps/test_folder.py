@@ -13,7 +13,7 @@ from run_config import RunError, SettingsError
 from simulation.public import run, sweep
 from simulation.sweep.folder import SweepFolder
 from simulation.sweep.progress import Progress
-from simulation.sweep.task import Outcome, perform
+from simulation.sweep.task import Driver, Outcome, perform
 from tests.sweeps.helpers import listed, plan
 
 FIRST, SECOND = plan('[base]\nrounds = 1\ndefense = "median"\n[grid]\nseed = [0, 1]').jobs
@@ -21,7 +21,7 @@ FIRST, SECOND = plan('[base]\nrounds = 1\ndefense = "median"\n[grid]\nseed = [0,
 
 @pytest.fixture(scope="module")
 def files():
-    return perform(FIRST.config, FIRST.fingerprint, [os.getcwd()]).files
+    return perform(FIRST.config, FIRST.fingerprint, Driver(os.getcwd())).files
 
 
 def test_a_stored_run_is_an_ordinary_results_folder(tmp_path, files):
@@ -56,7 +56,7 @@ def test_broken_results_are_not_stored(tmp_path, files, change):
     assert not list(tmp_path.iterdir())
 
 
-def test_new_code_replaces_a_listed_run_and_other_runs_stay(tmp_path):
+def test_a_new_identity_replaces_that_of_the_same_settings_alone(tmp_path):
     folder = SweepFolder(tmp_path)
     folder.enlist([FIRST, SECOND], ["fedsieve"], b"")
     folder.enlist([replace(FIRST, id="edited")], ["fedsieve"], b"")
@@ -64,6 +64,13 @@ def test_new_code_replaces_a_listed_run_and_other_runs_stay(tmp_path):
         "edited": 0,
         SECOND.id: 1,
     }
+
+
+def test_seeds_of_older_code_are_unlisted_even_if_not_asked_for_again(tmp_path):
+    folder = SweepFolder(tmp_path)
+    folder.enlist([FIRST, SECOND], ["fedsieve"], b"")
+    folder.enlist([replace(FIRST, id="edited", fingerprint="new")], ["fedsieve"], b"")
+    assert list(listed(tmp_path)) == ["edited"]
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -91,7 +98,7 @@ def test_a_foreign_folder_is_left_alone(tmp_path, name, content, message):
 
 
 def test_a_worker_with_other_code_gives_no_result():
-    outcome = perform(FIRST.config, "another fingerprint", [os.getcwd()])
+    outcome = perform(FIRST.config, "another fingerprint", Driver(os.getcwd()))
     assert not outcome.files
     assert "not as the driver had it" in outcome.error
 

@@ -15,7 +15,7 @@ from run_config import RunError, SettingsError
 from simulation.public import run, sweep
 from simulation.silence import silent_environment
 from tests.runs.helpers import outcome
-from tests.sweeps.helpers import alive, busy_workers, finished, listed, plan, sweeping, until
+from tests.sweeps.helpers import alive, end, finished, listed, plan, sweeping, title, until
 
 SWEEP = """
 [base]
@@ -61,7 +61,9 @@ def test_a_sweep_that_is_killed_three_times_gives_the_same_numbers(file, tmp_pat
             ray = driver.children(recursive=True)
             kill(driver)
             assert driver.wait(60) != 0
-        until(lambda ray=ray: not alive(ray), seconds=45)
+        # After SIGKILL, Ray's two idle agents try for a minute to report their node's death.
+        until(lambda ray=ray: all("Agent" in title(each) for each in alive(ray)), seconds=45)
+        end(ray)
         assert done.items() < finished(out).items()
         done = finished(out)
     assert len(done) < 48
@@ -87,9 +89,9 @@ def test_a_sweep_on_two_nodes_survives_the_loss_of_the_second(file, tmp_path, ex
             second = cluster.add_node(num_cpus=1)
         raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
         with sweeping(file, out, "--ray-address", cluster.address) as driver:
-            until(lambda: len(finished(out)) >= 4 and busy_workers(raylet))
-            for each in (raylet, *raylet.children(recursive=True)):
-                each.kill()
+            until(lambda: len(finished(out)) >= 4)
+            until(lambda: any("perform" in title(each) for each in raylet.children()))
+            end([raylet, *raylet.children(recursive=True)])
             assert len(finished(out)) < 48
             assert driver.wait(180) == 0
     finally:

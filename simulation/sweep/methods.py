@@ -7,14 +7,13 @@ from attacks.adversary import ATTACKS
 from attacks.choice import title
 from run_config import SettingsError
 from run_config.user_code import find
-from server_app.defenses import Oracle
-from strategies.catalogue import DEFENSES
+from server_app.defenses import KINDS
 from strategies.options import Options
 
 OPTION_TABLES = {"defense-options": "defense", "attack-options": "attack"}
 
 _OURS: dict[str, dict[str, Any]] = {
-    "defense": {name: kind for name, (kind, _) in DEFENSES.items()} | {"oracle": Oracle},
+    "defense": KINDS,
     "attack": {**ATTACKS, "none": None},
 }
 

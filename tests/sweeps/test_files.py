@@ -139,7 +139,7 @@ def test_harmless_slips_give_the_clean_files_runs(tmp_path):
         ("[base]\nseed = [1, 2]", r"\[base\] seed: .*Move the list"),
         ("[grid]\ndefense = ['Krum']", "defense: .*Did you mean 'krum'"),
         ("[grid]\ndefense = [{name = 'krum'}]", "defense takes a value"),
-        ("[grid]\nattack = ['trim+bda']", "attack: .*Did you mean 'dba'"),
+        ("[grid]\nattack = ['trim+dbaa']", "attack: .*Did you mean 'dba'"),
         ("[grid]\ndataset = ['mnits']", "dataset: .*Did you mean 'mnist'"),
         ("[grid]\ndataset = ['gone.csv']", "gone.csv cannot be read"),
         ("[grid]\nmodel = ['gone.py:net']", "model: .*cannot be loaded"),

@@ -75,8 +75,8 @@ def sweep(
     Raises SettingsError before anything starts, or RunError at the end if a run failed.
     """
     say = to_stderr if progress else lambda line: None
-    flags = {"data-dir": data_dir and str(locate(data_dir)), "device": device}
-    flags = {key: value for key, value in flags.items() if value}
+    given = {"data-dir": data_dir and str(locate(data_dir)), "device": device}
+    flags: dict[str, Any] = {key: value for key, value in given.items() if value}
     if isinstance(file, Mapping):
         path, source = None, as_file(file).encode()
         plan = Plan(tomllib.loads(source.decode()), Path.cwd(), flags)

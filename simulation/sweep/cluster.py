@@ -42,12 +42,13 @@ class Cluster:
         # The workers of the caller's own Ray may hold the modules of an earlier sweep.
         own_workers = {"env_vars": {"FEDSIEVE_SWEEP": uuid4().hex}} if is_connected() else None
         with ray_session(self.address) as ray:
-            for needs in {tuple(self._needs(job.config).items()) for job in jobs}:
-                self._require_room(ray, dict(needs), say)
+            for size in {tuple(self._needs(job.config).items()) for job in jobs}:
+                self._require_room(ray, dict(size), say)
             # Without max_calls, Ray ends a worker after each task on a GPU.
             task = ray.remote(max_calls=0, max_retries=_RETRIES, runtime_env=own_workers)(perform)
             driver = Driver(os.getcwd(), sys.path, None if self.address else str(Path.home()))
-            waiting, running = iter(jobs), {}
+            waiting = iter(jobs)
+            running: dict[Any, Job] = {}
             try:
                 while True:
                     for job in islice(waiting, _QUEUED - len(running)):
@@ -60,7 +61,7 @@ class Cluster:
                     job = running.pop(ended)
                     yield job, _fetch(ray, ended), _room(ray, self._needs(job.config))
             finally:
-                for each in running:
+                for each in running if own_workers else ():  # the caller's Ray goes on
                     ray.cancel(each, force=True)
 
     def _needs(self, config: RunConfig) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """What makes two runs the same: their settings, the version, and the user's code and data."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,13 @@ def bearing(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in _WITHOUT_BEARING - kept}
 
 
-def identify(config: RunConfig, defense: Options, attacks: list[Options], fingerprint: str) -> str:
+def identify(
+    config: RunConfig, defense: Options, attacks: Sequence[Options], fingerprint: str
+) -> str:
     """Options count as the methods read them, and files by name, so that a project can move."""
     settings = bearing(config.described()) | {
-        "defense-options": _as_read(config.defense_options, [defense]),
-        "attack-options": _as_read(config.attack_options, attacks),
+        "defense-options": _as_read(config.defense_options, defense.model_dump()),
+        "attack-options": [_as_read(config.attack_options, each.model_dump()) for each in attacks],
         **{
             key: "+".join(Path(each).name for each in str(value).split("+"))
             for key in ("dataset", "model", "defense", "attack", "initial-model", "overrides")
@@ -34,9 +36,11 @@ def identify(config: RunConfig, defense: Options, attacks: list[Options], finger
     return digest([settings, fingerprint])
 
 
-def _as_read(given: Mapping[str, Any], methods: list[Options]) -> list[dict[str, Any]]:
+def _as_read(given: Any, dump: Any) -> Any:
     """A method's dump has its defaults too, but may leave out an option that it was given."""
-    return [{**given, **method.model_dump()} for method in methods]
+    if not isinstance(given, dict) or not isinstance(dump, dict):
+        return dump
+    return given | {key: _as_read(given.get(key), value) for key, value in dump.items()}
 
 
 def digest(value: Any) -> str:

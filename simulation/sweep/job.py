@@ -32,7 +32,7 @@ class Planner:
         adversary = Adversary(config)
         defense = defense_for(config, adversary)
         fingerprint = self._fingerprint(Sources.of(config))
-        if config.overrides:
+        if config.overrides and config.partition != "natural":  # where the data names the sites
             with explained():
                 Sites({i: f"client {i}" for i in range(config.clients)}, config.overrides)
         attacks = [team.attack for team in adversary.teams]

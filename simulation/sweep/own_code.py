@@ -71,8 +71,9 @@ def _installed(top: str) -> list[Path]:
         spec = find_spec(top)
     except ValueError:  # a module that was made in memory
         return []
-    places = spec and (spec.submodule_search_locations or [spec.origin])
-    return [Path(each).parent for each in places or () if each]
+    if spec is None or not (spec.submodule_search_locations or spec.origin):
+        return []
+    return [Path(each).parent for each in spec.submodule_search_locations or [str(spec.origin)]]
 
 
 def _along(root: Path, module: str) -> Iterator[Path]:

@@ -53,8 +53,11 @@ class Sources(NamedTuple):
 
     def fingerprint(self) -> str:
         """Of the version and the files' contents, wherever the files lie."""
+        names = [Path(each).name for each in self.references]  # two rules may share a file
         try:
-            return digest([VERSION, [_contents(str(path)) for path in (*self.code(), *self.paths)]])
+            return digest(
+                [VERSION, names, [_contents(str(path)) for path in (*self.code(), *self.paths)]]
+            )
         except OSError as error:
             raise SettingsError(
                 f"{error.filename} cannot be read: {error.strerror}. Check the path."

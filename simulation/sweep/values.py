@@ -90,7 +90,8 @@ def _located(setting: str, value: Any, folder: Path) -> Any:
 @cache
 def _adapter(setting: str) -> TypeAdapter[Any]:
     field = RunConfig.model_fields[setting.replace("-", "_")]
-    return TypeAdapter(Annotated[field.annotation, *field.metadata, None])
+    kind: Any = Annotated[field.annotation, *field.metadata, None]
+    return TypeAdapter(kind)
 
 
 def _require_known(setting: str, value: Any) -> None:

@@ -76,6 +76,15 @@ def test_a_module_in_the_working_folder_counts(project, monkeypatch):
     assert ids('[base]\nmodel = "net:net"') != before
 
 
+def test_two_rules_in_one_file_are_two_runs(project):
+    (project / "rules.py").write_text(
+        "from fedsieve import Median\nclass One(Median): ...\nclass Other(Median): ..."
+    )
+    assert (
+        len(ids('[grid]\ndefense-options.rule = ["rules.py:One", "rules.py:Other"]', project)) == 2
+    )
+
+
 def test_two_modules_of_one_name_are_refused(project):
     for side in ("a", "b"):
         (project / side).mkdir()

@@ -9,10 +9,12 @@ from unittest.mock import patch
 import psutil
 import pytest
 from joblib import cpu_count
+from safetensors.torch import load_file
 
 from fedsieve.cli import main
 from run_config import RunError, SettingsError
 from simulation.public import run, sweep
+from simulation.ray_session import ray_session
 from simulation.silence import silent_environment
 from tests.runs.helpers import outcome
 from tests.sweeps.helpers import alive, end, finished, listed, plan, sweeping, title, until
@@ -162,6 +164,23 @@ def test_a_run_that_is_too_big_for_this_machine_is_refused(tmp_path, monkeypatch
     monkeypatch.setenv("RAY_ADDRESS", "not an address")  # which only --ray-address may set
     with pytest.raises(SettingsError, match="does not have 9999 CPUs"):
         sweep({"grid": {"seed": [0]}}, tmp_path, cpus_per_run=9999)
+
+
+@pytest.mark.slow
+def test_the_callers_own_ray_is_used_and_its_workers_forget_edited_code(tmp_path):
+    (tmp_path / "sized.py").write_text(
+        "from torch import nn\n"
+        "def net(shape, classes):\n"
+        "    from width import WIDTH\n"
+        "    return nn.Sequential(nn.Flatten(), nn.Linear(64, WIDTH), nn.Linear(WIDTH, classes))"
+    )
+    tables = {"base": {"rounds": 1, "defense": "median", "model": f"{tmp_path}/sized.py:net"}}
+    with ray_session() as ray:
+        for width in (5, 12):
+            (tmp_path / "width.py").write_text(f"WIDTH = {width}")
+            (result,) = sweep(tables, tmp_path / "out").runs
+            assert len(load_file(result.folder / "model.safetensors")["1.bias"]) == width
+        assert ray.is_initialized()
 
 
 def test_an_address_without_a_cluster_is_refused_at_once(tmp_path):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from math import inf
 from typing import TypeVar
 
@@ -18,15 +18,16 @@ class Limits:
     """What keeps a report of thousands of runs small and quick."""
 
     setups: float = 24
+    cells: float = 5000  # of one table; linked options can make a vast and nearly empty one
     panels: float = 24  # of curves, and again of swept settings
     swept_tables: float = 24
     close_ups: float = 6
-    verdict_bytes: float = 200e6  # the close-ups end once they have read this much
+    verdict_bytes: float = 200e6  # read for the close-ups, and from the end of an audit log
     sites: float = 50
     rows: float = 200
 
 
-UNLIMITED = Limits(inf, inf, inf, inf, inf, inf, inf)
+UNLIMITED = Limits(*[inf] * len(fields(Limits)))
 MORE = "Choose them with --where KEY=VALUE, or get everything with --all."
 
 
@@ -126,4 +127,6 @@ def clipped(text: str, most: int) -> str:
 def shown(entry: Entry) -> str:
     if entry is None:
         return ""
-    return clipped(printable(f"{entry:.4g}" if isinstance(entry, float) else str(entry)), 400)
+    if isinstance(entry, float):
+        return f"{entry:,.0f}" if 1e3 <= abs(entry) < 1e9 else f"{entry:.4g}"
+    return clipped(printable(str(entry)), 400)

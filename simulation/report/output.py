@@ -11,7 +11,7 @@ from run_config import SettingsError
 from simulation.report.document import Document, Table
 from simulation.report.formats.latex import as_latex, main_file
 from simulation.report.formats.page import SIGNATURE, as_page
-from simulation.report.formats.plain import as_csv, as_markdown
+from simulation.report.formats.plain import as_csv, as_markdown, markdown_heading
 from simulation.report.reading.documents import Unreadable, read
 
 PAGE, FILES = "report.html", "report"
@@ -45,7 +45,7 @@ def write(document: Document, out: Path) -> Path:
 
 def _files(document: Document) -> dict[str, bytes]:
     files: dict[str, str | bytes] = {**document.files, "tables.tex": main_file(document)}
-    markdown = []
+    markdown = [markdown_heading(document)]
     for section in document.sections:
         files |= section.files
         for part in section.parts:

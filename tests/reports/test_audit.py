@@ -1,5 +1,7 @@
 import json
 
+from simulation.report.content.sites import Audit
+from simulation.report.document import Limits
 from simulation.report.public import report
 from tests.reports.folders import audit_entry, files, rows, shown, store, store_lines
 
@@ -39,6 +41,14 @@ def test_a_log_of_faults_alone_has_no_evidence_to_draw(tmp_path):
     store_lines(tmp_path / "audit.jsonl", [fault])
     report(tmp_path)
     assert rows(tmp_path, "reasons-north")[0]["Reason"] == "NaN in the loss"
+
+
+def test_a_huge_log_is_read_from_its_end_and_says_so(tmp_path):
+    log = tmp_path / "audit.jsonl"
+    store_lines(log, [audit_entry("north", round) for round in range(10, 20)])
+    audit = Audit(log, Limits(verdict_bytes=log.stat().st_size * 0.35), "")
+    assert audit.facts[0].startswith("1 site, 3 rounds in 1 run, from 2026-01-01T00:17")
+    assert len(audit.warnings) == 1 and "--all" in audit.warnings[0]
 
 
 def test_a_deployed_run_has_its_results_and_its_sites(released):

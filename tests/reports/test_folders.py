@@ -50,6 +50,14 @@ def test_results_load_by_run_and_by_round(released):
     assert rounds["accuracy"][0] == 0.55 and set(rounds["defense"]) == {"safefl-cl"}
 
 
+def test_a_run_that_never_trained_is_listed_and_another_programs_config_is_not(tmp_path):
+    lone_run(tmp_path / "stopped", None)
+    store(tmp_path / "model" / "config.json", layers=3)
+    assert load_results(tmp_path)[["run", "status"]].to_numpy().tolist() == [
+        ["stopped", "unfinished"]
+    ]
+
+
 def test_a_sweep_counts_only_the_runs_that_it_lists(tmp_path):
     sweep(tmp_path, cell("krum", "trim", 0.5, "broke", None))
     lone_run(tmp_path / "runs" / "superseded", 0.9)

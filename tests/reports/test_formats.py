@@ -127,6 +127,8 @@ def test_text_stays_text_in_figures_file_names_and_commands(awkward, audit):
     assert "_$x$\\n" in texts(awkward / "report" / "swept-rule.svg")
     assert SITE in texts(audit / "report" / "sites-decisions.svg")
     assert all(re.fullmatch(r"[a-z0-9.-]+", name) for name in files(awkward) | files(audit))
+    markdown = MarkdownIt().render((awkward / "report" / "tables.md").read_text())
+    assert "<h1>&lt;b&gt;&amp;_%=1+1</h1>" in markdown and "<b>" not in markdown
     assert len(list(audit.glob("report/reasons*.csv"))) == 4
     assert f"--name={NAME}" in shlex.split(rows(awkward, "runs")[0]["command"])
     assert f"'{SITE}" in [row["Site"] for row in rows(audit, "sites-records")]

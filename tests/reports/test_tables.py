@@ -1,14 +1,18 @@
 """Figures worked out by hand. Student's t at 97.5% is 12.706 for two seeds and 4.303 for three."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from run_config import SettingsError
+from run_config import RunConfig, SettingsError
 from simulation.report.estimates import mean_and_margin
+from simulation.report.grid import Grid
 from simulation.report.public import report
+from simulation.report.reading.runs import Run
 from tests.reports.folders import cell, files, lone_run, rows, shown, sweep
 
 
@@ -111,6 +115,31 @@ def test_runs_that_differ_in_a_setting_or_an_option_stay_apart(tmp_path):
     assert {"swept-lr.pdf", "swept-num-malicious.svg", "swept-z.svg"} <= files(tmp_path)
 
 
+@given(
+    st.lists(
+        st.fixed_dictionaries(
+            {
+                "defense": st.sampled_from(["fedavg", "krum"]),
+                "attack": st.sampled_from(["none", "lie"]),
+                "defense-options": st.sampled_from(["", "a=1", "a.b=1"]),
+                "malicious": st.sampled_from([0.1, 0.2]),
+                "lr": st.sampled_from([0.1, 0.2]),
+                "seed": st.integers(0, 2),
+            }
+        ),
+        max_size=25,
+    )
+)
+def test_every_experiment_has_a_cell_in_some_table_and_shares_it_with_no_other(settings):
+    def experiments(runs):
+        return {repr(run.settings | {"seed": None}) for run in runs}
+
+    runs = [Run("", Path(), "missing", RunConfig.of(each).described()) for each in settings]
+    cells = [cell for setup in Grid(runs).setups for cell in setup.cells.values()]
+    assert all(len(experiments(cell)) == 1 for cell in cells)
+    assert experiments(run for cell in cells for run in cell) == experiments(runs)
+
+
 def test_one_experiment_is_one_cell_however_it_was_spelled_named_or_repeated(tmp_path):
     lone_run(tmp_path / "a", 0.4, defense_options="rule=norm-clip,synthetic-size=3", name="a")
     options = {"rule": {"name": "norm-clip"}, "synthetic_size": 3}
@@ -152,6 +181,11 @@ def test_a_setting_is_compared_although_another_follows_it(tmp_path):
     assert "Changing with it: alpha." in report(tmp_path, metrics=["backdoor_lifespan"]).read_text()
     row = shown(tmp_path, "swept-partition-backdoor-lifespan")["dba"]
     assert list(row.values()) == ["krum", "9.0 (at least)", "4.0", "2.0"]
+
+
+def test_a_sweep_without_attacks_still_gives_the_cost(tmp_path):
+    report(sweep(tmp_path, cell("fedavg", "none", 0.9), cell("krum", "none", 0.8)))
+    assert list(shown(tmp_path, "results-overview")["krum"].values()) == ["80.0", "10.0"]
 
 
 def test_detection_fairness_time_and_storage_have_tables(tmp_path):

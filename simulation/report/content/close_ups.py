@@ -9,6 +9,7 @@ from matplotlib.figure import Figure as Canvas
 
 from simulation.report.content.rerun import Rerun
 from simulation.report.document import MORE, Figure, Limits, Section, Table, counted
+from simulation.report.estimates import joined
 from simulation.report.factors import (
     NO_ATTACK,
     is_attack,
@@ -79,9 +80,9 @@ def _varied(runs: list[Run]) -> Iterator[Run]:
 
 def _close_up(grid: Grid, run: Run, name: str, limits: Limits, rerun: Rerun) -> Section:
     defense, attack = (grid.labels[only(run.factors, each)] for each in (is_defense, is_attack))
-    about = filter(None, (run.settings["name"], grid.title(run.factors), f"seed {run.seed}"))
-    section = Section(f"Close-up: {defense}, {attack} ({', '.join(map(str, about))})", name)
-    section.notes.append(f"Run {run.id}, {run.status}.")
+    about = filter(None, (grid.title(run.factors), f"seed {run.seed}"))
+    section = Section(f"Close-up: {defense}, {attack} ({', '.join(about)})", name)
+    section.notes.append(f"Run {joined(run.id, str(run.settings['name'] or ''))}: {run.status}.")
     if run.settings["watch"]:
         section.notes.append("Watch mode: the verdicts were recorded, and not enforced.")
     if not (frame := verdicts(run)).empty:

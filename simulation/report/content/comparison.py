@@ -30,10 +30,9 @@ class Comparison:
         self._labels, self._setup, self._runs = grid.labels, setup, setup.runs
         self._seeds = Counter(map(len, setup.cells.values())).most_common(1)[0][0]
         self._references = sum(map(is_reference, setup.defenses))
-        self._method = (
-            f"{counted(self._seeds, 'seed')} a cell, unless it says otherwise."
-            + f" {INTERVAL}" * any(cell[1:] for cell in setup.cells.values())
-        )
+        self._method = "One seed, so no interval."
+        if any(cell[1:] for cell in setup.cells.values()):
+            self._method = f"{counted(self._seeds, 'seed')} a cell, unless noted. {INTERVAL}"
         clean = (each for each in (UNDEFENDED, ORACLE) if setup.cell(each, NO_ATTACK))
         self._baseline = next(clean, None)
         means = (estimate(cell, ACCURACY).mean for cell in setup.cells.values())
@@ -45,6 +44,8 @@ class Comparison:
             yield self._overview()
             yield from map(self._by_attack, metrics)
         else:
+            if self._baseline and self._setup.defenses[1:]:  # nobody attacks, which has its cost
+                yield self._overview()
             for family in dict.fromkeys(metric.family for metric in metrics):
                 yield self._by_metric([each for each in metrics if each.family == family])
 
@@ -85,26 +86,30 @@ class Comparison:
         )
 
     def _overview(self) -> Table:
-        setup, columns, caption = self._setup, {}, "The worst case is the worst mean of any attack."
-        for metric in measured(self._runs, [ACCURACY, ATTACK_SUCCESS]):
-            worst = {defense: self._worst(defense, metric) for defense in setup.defenses}
-            columns[f"Worst {metric.heading.lower()}"] = worst
-        lowest = {d: cell.mean or 0 for d, cell in next(iter(columns.values())).items()}
+        setup, columns, caption = self._setup, {}, ""
+        title = "Each defense's cost with no attacker"
+        if setup.attacked:
+            title = "Each defense's worst case, and its cost with no attacker"
+            caption = "Ranked by worst accuracy, the lowest mean under any attack. "
+            for metric in measured(self._runs, [ACCURACY, ATTACK_SUCCESS]):
+                worst = {defense: self._worst(defense, metric) for defense in setup.defenses}
+                columns[f"Worst {metric.heading.lower()}"] = worst
         if NO_ATTACK in setup.attacks:
             clean = [run for defense in setup.defenses for run in setup.cell(defense, NO_ATTACK)]
             for metric in measured(clean, [ACCURACY, METRICS["false_positive_rate"]]):
                 cells = {d: self._cell(d, NO_ATTACK, metric) for d in setup.defenses}
                 columns[f"No attack: {metric.heading.lower()}"] = cells
+        lowest = {d: cell.mean or 0 for d, cell in next(iter(columns.values())).items()}
         if baseline := self._baseline:
             columns["No attack: cost (points)"] = {d: self._cost(d, baseline) for d in lowest}
             caption += (
-                f" The cost is the accuracy lost against {self._labels[baseline]} when nobody "
-                "attacks, paired by seed."
+                f"The cost is the accuracy lost against {self._labels[baseline]} when nobody "
+                "attacks, paired by seed. "
             )
         ranked = sorted(lowest, key=lambda d: (True, -lowest[d]) if not is_reference(d) else ())
         return Table(
-            "Each defense's worst case, and its cost with no attacker",
-            f"Ranked by worst accuracy. {caption} {self._method}",
+            title,
+            caption + self._method,
             ["Defense", *columns],
             [[self._labels[d], *(column[d] for column in columns.values())] for d in ranked],
             references=self._references,

@@ -33,7 +33,7 @@ def curves(grid: Grid, setup: Setup) -> Chart:
     both = [ACCURACY, ATTACK_SUCCESS]
     return Chart(
         "Training curves",
-        "The mean over finished seeds, in a band of its 95% interval."
+        "The mean over finished seeds. With several, a band shows its 95% interval."
         + (" An unfinished run is drawn only where no seed has finished." if unfinished else ""),
         "Round",
         both if unfinished else measured(setup.runs, both),

@@ -10,7 +10,17 @@ from simulation.report.content.curves import curves
 from simulation.report.content.inventory import everything, troubles
 from simulation.report.content.rerun import Rerun
 from simulation.report.content.swept import swept
-from simulation.report.document import MORE, Document, Figure, Limits, Section, counted, first, some
+from simulation.report.document import (
+    MORE,
+    Document,
+    Figure,
+    Limits,
+    Section,
+    clipped,
+    counted,
+    first,
+    some,
+)
 from simulation.report.factors import (
     NO_ATTACK,
     ORACLE,
@@ -29,7 +39,10 @@ def results(
     title: str, runs: Sequence[Run], metrics: Sequence[Metric], limits: Limits, rerun: Rerun
 ) -> Document:
     grid = Grid(runs)
-    setups = first(limits.setups, grid.setups)
+    fitting = [
+        each for each in grid.setups if len(each.defenses) * len(each.attacks) <= limits.cells
+    ]
+    setups = first(limits.setups, fitting)
     figures, undrawn = within(limits.panels, [curves(grid, setup) for setup in setups])
     sections = [
         _setup(grid, setup, number, figures[number - 1], rerun)
@@ -66,8 +79,11 @@ def _setup(grid: Grid, setup: Setup, number: int, figures: list[Figure], rerun: 
         table.caption += f" Settings: {_notable(setup.factors)}."
         if setup.borrowed:
             table.caption += f" Runs with no attack had {listed(tuple(sorted(setup.borrowed)))}."
-    section.parts = [*tables, *figures]
-    section.parts.sort(key=lambda part: getattr(part, "folded", False))
+    leading = sum(not table.folded for table in tables) if setup.attacks[1:] else 1
+    section.parts = [*tables[:leading], *figures, *tables[leading:]]
+    tuned = (each for each in [*setup.defenses, *setup.attacks] if each[1:])
+    if options := "; ".join(f"{grid.labels[each]}: {listed(each[1:])}" for each in tuned):
+        section.notes.append(f"Options of {clipped(options, 1000)}.")
     lacking = {
         "defense=oracle": all(defense[:1] != ORACLE for defense in setup.defenses),
         "attack=none": NO_ATTACK not in setup.attacks,
@@ -85,7 +101,7 @@ def _facts(grid: Grid, runs: Sequence[Run]) -> list[str]:
         for key in ("defense", "attack", "seed")
     )
     facts = [f"{counted(len(runs), 'run')}: {', '.join(sizes)}."] if runs[1:] else []
-    varying = differences(list(grid.cells)) | {"version"}
+    varying = differences(list(grid.cells))
     shared = only(readable[0].factors, lambda key: key not in varying)
     facts.append(f"{'Shared settings' if runs[1:] else 'Settings'}: {_notable(shared)}.")
     if grid.varying:
@@ -94,6 +110,8 @@ def _facts(grid: Grid, runs: Sequence[Run]) -> list[str]:
             "averaged together."
         )
     names = [run.settings["name"] for run in readable if run.settings["name"]]
+    versions = some(run.version for run in readable if run.version)
+    facts[-1] += f" Run with fedsieve {versions}." if versions else ""
     return facts + ([f"Names: {some(names)}."] if names and names != names[:1] * len(runs) else [])
 
 
@@ -121,6 +139,7 @@ def _notable(factors: Factors) -> str:
     values = dict(factors)
     main = tuple((key, values[key]) for key in MAIN_SETTINGS if key in values)
     changed = only(
-        factors, lambda key: key not in MAIN_SETTINGS and values[key] != defaults().get(key)
+        factors,
+        lambda key: key not in (*MAIN_SETTINGS, "version") and values[key] != defaults().get(key),
     )
     return listed(main + changed)

@@ -1,5 +1,6 @@
 """A deployment's audit log: each site's record, evidence and reasons, with no ground truth."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,11 @@ _REFUSED = ("rejected", "invalid", "excluded")
 
 class Audit:
     def __init__(self, log: Path, limits: Limits, command: str) -> None:
-        self._entries, self._evidence, damaged = audited(log)
+        self._entries, self._evidence, damaged = audited(log, limits.verdict_bytes)
         self._limits, self._command = limits, command
         self._training = training = self._entries[self._entries["phase"] == "train"]
         self._setbacks = self._entries[self._entries["decision"] != "accepted"].iloc[::-1]
-        sites = sorted(self._entries["site"].unique(), key=lambda site: (len(site), site))
+        sites = sorted(self._entries["site"].unique(), key=_naturally)
         counts = training.groupby(["site", "decision"]).size().unstack(fill_value=0)
         self._counts = counts.reindex(index=sites, columns=list(OUTCOMES), fill_value=0)
         judged = self._counts.drop(columns=list(UNJUDGED)).sum(axis=1)
@@ -35,6 +36,10 @@ class Audit:
             "no attack.",
         ]
         self.warnings = [f"{counted(damaged, 'damaged line')} of {log} skipped."] if damaged else []
+        if log.stat().st_size > limits.verdict_bytes:
+            self.warnings.append(
+                f"Only the last {limits.verdict_bytes / 1e6:.0f} MB were read. --all reads all."
+            )
         if watched := int((~self._setbacks["enforced"]).sum()):
             self.warnings.append(f"Watch mode: {counted(watched, 'decision')} not enforced.")
 
@@ -110,6 +115,11 @@ class Audit:
     ) -> Table:
         most = self._limits.rows
         return Table(title, caption, header, rows, most=most, command=self._command, name=name)
+
+
+def _naturally(name: str) -> str:
+    """So that site 2 comes before site 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
 def _number(value: float) -> float | None:

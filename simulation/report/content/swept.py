@@ -98,7 +98,8 @@ def swept(grid: Grid, wanted: Sequence[Metric], limits: Limits, rerun: Rerun) ->
     keys = sorted(differences(list(grid.cells)) - {"defense", "attack"})
     in_turns = zip_longest(*(_ablations(grid, key) for key in keys))
     ablations = [each for each in chain.from_iterable(in_turns) if each]
-    kept = first(limits.swept_tables, ablations)
+    fitting = [each for each in ablations if len(each.lines) * len(each.values) <= limits.cells]
+    kept = first(limits.swept_tables, fitting)
     metrics = [measured(ablation.runs, wanted) for ablation in kept]
     charts = [each.chart(drawn, grid.defenses) for each, drawn in zip(kept, metrics, strict=True)]
     figures, undrawn = within(limits.panels, charts)

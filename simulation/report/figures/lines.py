@@ -88,7 +88,9 @@ class Chart:
                 if (metric, attack, defense) in lines:
                     (x, mean, margin), scale = lines[metric, attack, defense], metric.unit.scale
                     aside = 0.04 * (place - (len(styles) - 1) / 2) if self.ticks else 0
-                    self._line(axes, x + aside, mean * scale, margin * scale, style)
+                    step = max(1, len(x) // 7)  # lines that coincide get their markers in turn
+                    beat = {} if self.ticks else {"markevery": (place * step // len(styles), step)}
+                    self._line(axes, x + aside, mean * scale, margin * scale, style | beat)
             self._frame(axes, metric, attack)
         add_legend(canvas, [Line2D([], [], **style) for style in styles.values()], list(styles))
 
@@ -109,7 +111,7 @@ class Chart:
             style = style if self.joined else style | {"linestyle": "none"}
             axes.errorbar(x, y, margin, elinewidth=0.8, **style)
         else:
-            axes.plot(x, y, markevery=max(1, len(x) // 7), **style)
+            axes.plot(x, y, **style)
             if np.isfinite(margin).any():
                 axes.fill_between(x, y - margin, y + margin, color=style["color"], alpha=0.12, lw=0)
 
@@ -119,7 +121,8 @@ class Chart:
         axes.grid(axis="y")
         if metric.unit is PERCENT:
             low, high = axes.get_ylim() if self.ticks else (0, 100)
-            axes.set_ylim(max(low - 3, -3), min(high + 3, 103))
+            low, high = max(low - 2, 0), min(high + 2, 100)
+            axes.set_ylim(low - 0.03 * (high - low), high + 0.03 * (high - low))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         if self.ticks:
             places = range(0, len(self.ticks), ceil(len(self.ticks) / 10))

@@ -8,7 +8,7 @@ from textwrap import wrap
 from simulation.report.document import Document, Figure, Table, clipped, printable, shown
 
 # In characters and lines of \footnotesize, on the page of a plain article.
-_PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH, _GUTTER = 80, 42, 26, 3
+_PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH, _GUTTER = 80, 36, 26, 3
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -44,19 +44,20 @@ _PREAMBLE = r"""\documentclass{article}
 def as_latex(table: Table) -> str:
     texts = [[shown(entry) for entry in row] for row in [table.header, *table.shown]]
     widths = [_width(column) for column in zip(*texts, strict=True)]
+    sides = ["l" if isinstance(entry, str) else "r" for entry in table.rows[0]]
     lines = [f"% {line}" for line in table.command.splitlines()] + [_OTHER_LETTERS]
     for number, (columns, rows) in enumerate(_parts(texts, widths, table.labels)):
-        kinds = ("l" if isinstance(table.rows[0][c], str) else "r" for c in columns)
         title = clipped(table.title, 200)
         caption = f"{title}, continued." if number else f"{title}. {clipped(table.legend, 700)}"
         lines += [r"\clearpage"] if number % 12 == 11 else []  # LaTeX holds few floats at once
-        lines += [r"\begin{table}[!htbp]", r"\centering\footnotesize"]
+        lines += [r"\begin{table}[!htbp]", r"\centering\footnotesize\def\arraystretch{1.2}"]
         lines += [r"\addtocounter{table}{-1}"] if number else []
         lines.append(rf"\caption[]{{{escaped(caption)}}}\smallskip")
         lines += [] if number else [rf"\label{{tab:{table.name}}}"]
-        lines += [rf"\begin{{tabular}}{{{''.join(kinds)}}}", r"\hline"]
+        lines += [rf"\begin{{tabular}}{{{''.join(sides[c] for c in columns)}}}", r"\hline"]
         for row in [0, *rows]:
-            lines.append(" & ".join(_cell(texts[row][c], widths[c]) for c in columns) + r" \\")
+            cells = (_cell(texts[row][c], widths[c], sides[c]) for c in columns)
+            lines.append(" & ".join(cells) + r" \\")
             lines += [r"\hline"] if row in (0, table.references, rows[-1]) else []
         lines += [r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
@@ -69,7 +70,9 @@ def main_file(document: Document) -> str:
     for section in document.sections:
         tables = [part for part in section.parts if not isinstance(part, Figure)]
         lines += [rf"\subsection*{{{escaped(clipped(section.title, 200))}}}"] if tables else []
-        lines += [rf"\input{{{table.name}}}\clearpage" for table in tables]
+        for number, table in enumerate(tables, start=1):
+            lines.append(rf"\input{{{table.name}}}")
+            lines += [r"\clearpage"] if number % 3 == 0 or table is tables[-1] else []
     return _PREAMBLE + "\n".join(lines) + "\n\\end{document}\n"
 
 
@@ -116,10 +119,13 @@ def _as_printed(text: str) -> str:
     return re.sub("[^\0-\u017f]", "[U+0000] ", text)
 
 
-def _cell(text: str, width: int) -> str:
+def _cell(text: str, width: int, side: str) -> str:
+    negative = side == "r" and re.match(r"-\d", text)
+    content = f"$-${escaped(text[1:])}" if negative else escaped(text)
     if _height(text, width) == 1:
-        return escaped(text)
-    return rf"\parbox[t]{{{width / 2:g}em}}{{\raggedright\hspace{{0pt}}{escaped(text)}\strut}}"
+        return content
+    ragged = r"\raggedleft" if side == "r" else r"\raggedright"
+    return rf"\parbox[t]{{{width / 2:g}em}}{{{ragged}\hspace{{0pt}}{content}\strut}}"
 
 
 def _batches(sizes: Sequence[int], start: int, room: int) -> Iterator[list[int]]:

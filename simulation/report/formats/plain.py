@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from io import StringIO
 
-from simulation.report.document import Entry, Table, printable, shown
+from simulation.report.document import Document, Entry, Table, printable, shown
 from simulation.report.estimates import Estimate
 
 _UNIT = re.compile(r" \((%|points|s|MB|rounds)\)$")
@@ -34,6 +34,11 @@ def as_markdown(table: Table) -> str:
     command = "".join(f"\n    {line}" for line in table.command.splitlines())
     blocks = [f"## {_markdown(table.title)}", grid, _markdown(table.legend)]
     return "\n\n".join(blocks + ([f"Rerun:\n{command}"] if command else [])) + "\n"
+
+
+def markdown_heading(document: Document) -> str:
+    paragraphs = map(_markdown, [*document.facts, *document.warnings])
+    return "\n\n".join([f"# {_markdown(document.title)}", *paragraphs]) + "\n"
 
 
 def _fields(row: Iterable[Entry]) -> Iterator[object]:

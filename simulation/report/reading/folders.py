@@ -32,20 +32,17 @@ def _below(top: Path, root: Path) -> Iterator[Run]:
     seen = set()
     for place, children, files in os.walk(top, followlinks=True):
         folder = Path(place)
-        children.sort()
+        children[:] = sorted(each for each in children if not each.startswith("."))
         if (real := folder.resolve()) in seen:
             children.clear()
         elif "sweep.json" in files:
             children.clear()  # it may hold superseded runs
             yield from _listed(folder, root)
-        elif _holds_a_run(files):
-            yield _lone(folder, root)
+        elif marks := {"config.json", "rounds.jsonl", "summary.json"}.intersection(files):
+            run = _lone(folder, root)
+            if run.settings or len(marks) > 1:  # other programs write a config.json too
+                yield run
         seen.add(real)
-
-
-def _holds_a_run(files: list[str]) -> bool:
-    """Other programs write a config.json or a summary.json too."""
-    return len({"config.json", "rounds.jsonl", "summary.json"}.intersection(files)) > 1
 
 
 def _listed(folder: Path, root: Path) -> Iterator[Run]:

@@ -1,8 +1,10 @@
 """What happened in each round: a run's metrics and verdicts, or a deployment's audit log."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -41,10 +43,10 @@ def verdicts(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_Verdict.model_fields)).astype({"score": float})
 
 
-def audited(log: Path) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+def audited(log: Path, most_bytes: float) -> tuple[pd.DataFrame, pd.DataFrame, int]:
     """An audit log's verdicts in order of time, their evidence, and how many lines are damaged."""
-    with explained():
-        records = read_records(log)
+    with explained(), _tail(log, most_bytes) as path:
+        records = read_records(path)
     columns = ["site", "run", "time", "round", "phase", "decision", "enforced", "reason"]
     entries = pd.DataFrame(
         (
@@ -55,6 +57,19 @@ def audited(log: Path) -> tuple[pd.DataFrame, pd.DataFrame, int]:
         columns=[*columns, "evidence"],
     ).sort_values(["time", "round"], ignore_index=True)
     return entries[columns], pd.DataFrame(entries["evidence"].tolist()), records.damaged_lines
+
+
+@contextmanager
+def _tail(path: Path, most_bytes: float) -> Iterator[Path]:
+    if (surplus := path.stat().st_size - most_bytes) <= 0:
+        yield path
+        return
+    with TemporaryDirectory() as scratch:
+        with path.open("rb") as whole, (tail := Path(scratch, path.name)).open("wb") as part:
+            whole.seek(int(surplus))
+            whole.readline()
+            shutil.copyfileobj(whole, part)
+        yield tail
 
 
 def _rows(path: Path, kind: type[Row]) -> Iterator[Row]:

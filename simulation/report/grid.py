@@ -17,7 +17,7 @@ from simulation.report.factors import (
     only,
     order,
 )
-from simulation.report.reading.runs import Factors, Run, Value
+from simulation.report.reading.runs import MAIN_SETTINGS, Factors, Run, Value
 
 # A sweep over these needs its runs without an attack only once.
 _THREAT = ("malicious", "knowledge", "attack-start", "attack-stop", "attack-every")
@@ -52,12 +52,30 @@ class Grid:
         self.repeats = len(readable) - sum(map(len, self.cells.values()))
         self.setups = _setups(self.cells)
         self.varying = differences([setup.factors for setup in self.setups])
+        self._telling = _telling_keys(self.setups, self.varying)
         self.labels = labels(self.cells)
         self.defenses = [name for method, name in self.labels.items() if is_defense(method[0][0])]
 
     def title(self, factors: Factors) -> str:
         """What tells this setup from the others."""
-        return listed(only(factors, self.varying.__contains__))
+        return listed(_main_first(only(factors, self._telling.__contains__)))
+
+
+def _telling_keys(setups: Sequence[Setup], varying: set[str]) -> list[str]:
+    """Enough to tell the setups apart. A data set brings many settings with it."""
+    settings, keys, kinds = [dict(setup.factors) for setup in setups], list[str](), 1
+    for key in sorted(varying, key=_rank):
+        if (more := len({tuple(map(each.get, [*keys, key])) for each in settings})) > kinds:
+            keys, kinds = [*keys, key], more
+    return keys
+
+
+def _main_first(factors: Factors) -> Factors:
+    return tuple(sorted(factors, key=lambda pair: _rank(pair[0])))
+
+
+def _rank(key: str) -> tuple[int, str]:
+    return (*MAIN_SETTINGS, key).index(key), key
 
 
 def _cells(runs: Sequence[Run]) -> dict[Factors, list[Run]]:
@@ -80,7 +98,7 @@ def _setups(cells: dict[Factors, list[Run]]) -> list[Setup]:
         setups.values(),
         key=lambda setup: (
             not setup.attacked,
-            [(key, order(value)) for key, value in setup.factors],
+            [(key, order(value)) for key, value in _main_first(setup.factors)],
         ),
     )
     ordered = _with_clean_runs_lent(ordered)

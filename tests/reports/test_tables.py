@@ -178,7 +178,8 @@ def test_a_setting_is_compared_although_another_follows_it(tmp_path):
         cell("krum", "dba", lasting(2, False), partition="label-groups"),
         cell("krum", "dba", lasting(9, True), partition="dirichlet", alpha=0.5),
     )
-    assert "Changing with it: alpha." in report(tmp_path, metrics=["backdoor_lifespan"]).read_text()
+    page = report(tmp_path, metrics=["backdoor_lifespan"]).read_text()
+    assert "Changing with it: alpha." in page and "Setup 1: partition=dirichlet<" in page
     row = shown(tmp_path, "swept-partition-backdoor-lifespan")["dba"]
     assert list(row.values()) == ["krum", "9.0 (at least)", "4.0", "2.0"]
 

@@ -20,7 +20,7 @@ _NAMES = {
         SafeFL GanAuth Mean Median TrimmedMean Krum MultiKrum Bulyan GeoMedian NormClip NNM DnC
         FLAME FLDetector FLTrust DeepSight BackdoorIndicator FreqFed FedREDefense FoolsGold AlignIns
     """,
-    "attacks.public": "Attack Collusion Backdoor Turn Samples",
+    "attacks.public": "Attack Collusion Backdoor Turn View Samples most_harmful",
     "simulation.public": "run sweep",
     "simulation.report.public": "load_results report",
 }

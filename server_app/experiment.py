@@ -36,16 +36,14 @@ class Experiment:
         self.summary: dict[str, Any] = {}
         self._adversary = Adversary(config)
         self._defense = defense_for(config, self._adversary)
+        workload = Workload(config)
         with explained():
-            names = read_names(config.sites).values() or (
-                f"client {i}" for i in range(config.clients)
-            )
+            names = read_names(config.sites).values() or workload.client_names
             sites = Sites(dict(enumerate(names)), config.overrides)
         if strangers := sorted(sites.overrides.keys() - sites.names.keys()):
             raise SettingsError(
                 f"overrides names {strangers}, but clients are 0 to {config.clients - 1}."
             )
-        workload = Workload(config)
         self._model = workload.initial_model()
         self._defense = with_server_data(self._defense, config, workload.dataset)
         self._dataset = workload.dataset

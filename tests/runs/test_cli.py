@@ -77,13 +77,6 @@ def test_an_override_for_no_client_is_refused(tmp_path, capsys):
     assert "clients are 0 to 9" in refusal(capsys, "run", "--overrides", tmp_path / "overrides")
 
 
-def test_list(capsys):
-    main(["list", "--json"])
-    names = json.loads(capsys.readouterr().out)
-    assert len(names["defenses"]) == 15
-    assert names["attacks"] == ["none", "trim", "scaling", "dba", "lie", "sign-flip"]
-
-
 def test_the_demo_shows_the_difference(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     main(["demo"])

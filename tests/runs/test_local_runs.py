@@ -7,13 +7,19 @@ import torch
 from safetensors.torch import load_file
 
 from client_app.client import Client
-from server_app.defenses import DEFENSE_NAMES
+from server_app.defenses import KINDS
 from tests.runs.helpers import lines, outcome, simulate
 
-SHORT_WARM_UP = {"safefl": "trajectory-length=3,syngen.iterations=3", "gan": "warmup-rounds=2"}
+SHORT_WARM_UP = {
+    "safefl": "trajectory-length=3,syngen.iterations=3",
+    "gan": "warmup-rounds=2",
+    "fldetector": "window=1",
+    "backdoor": "epochs=2",
+    "fedredefense": "iterations=3,steps=1,threshold=0.95",
+}
 
 
-@pytest.mark.parametrize("defense", DEFENSE_NAMES)
+@pytest.mark.parametrize("defense", KINDS)
 def test_both_apis_give_the_same_run(tmp_path, defense):
     options = SHORT_WARM_UP.get(defense.split("-")[0])
     for api in ("message", "legacy"):

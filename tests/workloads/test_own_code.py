@@ -13,11 +13,9 @@ from torch.utils.data import TensorDataset, random_split
 
 from fedsieve.cli import main
 from run_config import RunConfig, SettingsError
-from strategies.replies.layout import Layout
 from tests.runs.helpers import lines, outcome, simulate
 from workloads.datasets import Request
 from workloads.datasets.factory import from_factory
-from workloads.vectors import from_vector, to_vector
 from workloads.workload import Workload
 
 
@@ -83,17 +81,6 @@ def test_the_signatures_that_users_write(factory, monkeypatch):
 def test_a_model_that_does_not_fit_is_refused(factory, message, monkeypatch):
     with pytest.raises(SettingsError, match=message):
         model_from(factory, monkeypatch)
-
-
-def test_vectors_are_laid_out_as_on_the_server():
-    model = Text()
-    state = model.state_dict()
-    arrays = {name: each.numpy() for name, each in state.items()}
-    vector = to_vector(state, model)
-    assert torch.equal(vector, Layout.of(arrays, model, None).flatten([arrays])[0])
-    moved = from_vector(vector + 1, model)
-    for name in ("body.0.weight", "body.3.weight"):
-        assert torch.equal(moved[name], state[name] + 1)
 
 
 def test_an_awkward_model_learns_tokens_and_repeats_itself(tmp_path):

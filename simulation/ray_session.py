@@ -48,7 +48,7 @@ def ray_session(address: str | None = None, **options: Any) -> Iterator[Any]:
 
 
 def _start(ray: Any, options: dict[str, Any]) -> None:
-    from joblib import cpu_count  # type: ignore[import-untyped]
+    from joblib import cpu_count
     from ray._private import ray_constants
 
     try:

@@ -27,7 +27,7 @@ OPTIONS = {
 
 
 def tables(common: Settings, data_dir: Path, out: Path) -> Iterator[str]:
-    untargeted, backdoors = [("none", "")], []
+    untargeted, backdoors = [("none", "")], list[tuple[str, str]]()
     for name, kind in ATTACKS.items():
         rows = backdoors if issubclass(kind, Backdoor) else untargeted
         rows += [(name, options) for options in OPTIONS.get(name, [""])]

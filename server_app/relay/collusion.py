@@ -43,20 +43,17 @@ class CollusionRelay(Relay):
         submissions = Submissions(self._guard.sent, self._coordinates)
         for client, reply in replies.items():
             submissions.add(client, _weight(reply), _encoded(reply))
-        # Teams answer one after the other, so that each rehearses with the earlier ones' replies.
+        # All teams see the first replies, but each rehearses with the earlier teams' final ones.
         views = [self._view(team, round_of(instruction), submissions) for team in self._teams]
         for team, view in zip(self._teams, views, strict=True):
             if view is None:
                 continue
             colluders = [each for each in team.members if each in submissions.sound]
             told = cast(Collusion, team.attack).observe(view)
+            told = told if isinstance(told, list) else [told] * len(colluders)
             briefings = [
                 extended(instruction, client, "train.craft", intelligence=intelligence)
-                for client, intelligence in zip(
-                    colluders,
-                    told if isinstance(told, list) else [told] * len(colluders),
-                    strict=True,
-                )
+                for client, intelligence in zip(colluders, told, strict=True)
             ]
             answers = by_client(self._grid.send_and_receive(briefings, timeout=timeout))
             for client in colluders:

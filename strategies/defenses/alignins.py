@@ -56,8 +56,8 @@ def sign_agreement(updates: Tensor, sparsity: float) -> Tensor:
     for update in updates.numpy():
         sizes = np.abs(update)
         large = (sizes >= np.partition(sizes, -count)[-count]) & (sizes > 0)
-        agreeing = np.count_nonzero(large & (update * majority > 0))
-        shares.append(agreeing / max(1, np.count_nonzero(large)))
+        agreeing = int(np.count_nonzero(large & (update * majority > 0)))
+        shares.append(agreeing / max(1, int(np.count_nonzero(large))))
     return torch.tensor(shares, dtype=torch.float64)
 
 

@@ -117,7 +117,7 @@ def high_cluster(scores: Scores, uniform: Scores) -> Mask:
     scaled = (scores - scores.min()) / np.ptp(scores)
     (error, top), (chance, _) = two_means(scaled), two_means(uniform)
     tiny = np.finfo(float).tiny
-    one = np.log(uniform.var(axis=1).mean() / scaled.var())
+    one = np.log(np.var(uniform, axis=1).mean() / np.var(scaled))
     two = np.log(chance.mean()) - np.log(max(error, tiny))
     doubt = np.log(chance.clip(tiny)).std() * np.sqrt(1 + 1 / len(uniform))
     return (scaled > top) & (one < two - doubt)

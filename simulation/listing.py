@@ -62,7 +62,7 @@ def _entry(method: dict[str, Any], *, full: bool) -> Iterator[str]:
     ]
     paragraphs = [
         method["summary"],
-        full and method["description"],
+        method["description"] if full else "",
         method["citation"] and f"Source: {method['citation']}",
         method["needs"] and f"Needs: {method['needs']}",
     ]

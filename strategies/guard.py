@@ -214,6 +214,9 @@ class Guard:
         self._next_buffers = average_buffers(
             list(accepted.values()), decision.weights.numpy(), sent.arrays, sent.layout
         )
+        for key in sent.layout.buffers:
+            if (own := decision.buffers.get(sent.layout.names[key])) is not None:
+                self._next_buffers[key] = own.numpy().astype(sent.arrays[key].dtype)
         return rebuild(accepted, decision, self._next_buffers, sent)
 
 

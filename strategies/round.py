@@ -118,6 +118,7 @@ class Decision:
     scales: Tensor | None = None  # multiplies each accepted update
     update: Tensor | None = None  # stands in for all of them
     noise: Tensor | None = None  # joins the model after the inner strategy's step
+    buffers: Mapping[str, Tensor] = field(default_factory=dict)  # stand in for their means
 
     @property
     def accepted_rows(self) -> list[int]:

@@ -118,6 +118,6 @@ def high_cluster(scores: Scores, uniform: Scores) -> Mask:
     (error, top), (chance, _) = two_means(scaled), two_means(uniform)
     tiny = np.finfo(float).tiny
     one = np.log(np.var(uniform, axis=1).mean() / np.var(scaled))
-    two = np.log(chance.mean()) - np.log(max(error, tiny))
+    two = np.log(chance.mean()) - np.log(error.clip(tiny))
     doubt = np.log(chance.clip(tiny)).std() * np.sqrt(1 + 1 / len(uniform))
     return (scaled > top) & (one < two - doubt)

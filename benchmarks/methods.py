@@ -13,7 +13,12 @@ from server_app.defenses import KINDS
 from simulation.public import run
 
 CLIENTS = (10, 100)
-FEDERATION: dict[str, Any] = {"profile": "safefl", "train_size": 6400, "test_size": 100, "malicious": 0.2}
+FEDERATION: dict[str, Any] = {
+    "profile": "safefl",
+    "train_size": 6400,
+    "test_size": 100,
+    "malicious": 0.2,
+}
 # Warm-ups are cut short, so that the last two rounds are of the lasting kind.
 _OPTIONS = {
     "safefl": "trajectory-length=2,syngen.steps=1,syngen.iterations=1",

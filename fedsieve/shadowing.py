@@ -11,7 +11,9 @@ def require_own(*packages: str) -> None:
         if spec is None:
             continue
         found = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-        if Path(found).resolve() != root / package / "__init__.py":
+        # Any copy of ours will do: `flwr run` puts the app's before the installed one.
+        home = Path(found).resolve().parent
+        if home.name != package or not (home.parent / "fedsieve" / "shadowing.py").exists():
             raise ImportError(
                 f"{found} shadows fedsieve's own package {package!r}, in {root}. "
                 "Rename it, or move it into a package of yours."

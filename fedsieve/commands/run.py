@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             nargs="?" if switch else None,
             const="true" if switch else None,
             metavar="true|false" if switch else "|".join(choices) or "X",
-            help=f"{field.description}{default}",
+            help=f"{field.description}{default}".replace("%", "%%"),
         )
 
 

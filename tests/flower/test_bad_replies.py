@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from fedsieve import FLTrust
 from simulation.local import LocalGrid
 from strategies.catalogue import DEFENSES
 from tests.flower.harness import (
@@ -155,6 +156,8 @@ def test_bad_training_reply_is_left_out(Server, case, position, net):
 @pytest.mark.parametrize("defense", DEFENSES)
 def test_no_defense_sees_a_bad_reply(Server, defense):
     settings = {"model": NET, "example_input": torch.zeros(1, 2)}
+    if defense == "fltrust":
+        defense = FLTrust(data=(torch.eye(2), torch.arange(2)))
     bad = [BAD_REPLIES[case][0] for case in ("nan", "garbage", "absurd mean", "zero weight")]
     server = Server(model(), defense, **settings)
 

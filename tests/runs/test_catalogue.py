@@ -1,16 +1,19 @@
 """`fedsieve list`, the page made from it, and a user's own defense."""
 
 import json
+import subprocess
+import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import fedsieve
+from deploy.loopback import ROOT
 from fedsieve.cli import main
 from run_config import SettingsError, user_code
-from tests.runs.helpers import lines, outcome, simulate
-from tests.runs.test_engines import ROOT, nodes
+from tests.runs.helpers import lines, simulate
 
 DEFENSES = """safefl-ml safefl-cl gan-fixed gan-clustered gan-mean gan-median gan-mixed-1
 gan-mixed-2 fedavg oracle median trimmed-mean krum multi-krum bulyan geomedian flame fldetector
@@ -52,13 +55,15 @@ def test_every_public_name_exists():
         assert getattr(fedsieve, name) is getattr(import_module(module), name)
 
 
-def test_an_own_defense_works_in_run_and_flwr_run_alike(flower, tmp_path):
-    settings = {"defense": OWN, "defense_options": "radius=3", "attack": "sign-flip", "rounds": 2}
-    summary = simulate(tmp_path / "local", clients=5, **settings)
-    assert summary["detection_accuracy"] == 1
-    output = flower.run(ROOT, *nodes(5), out=tmp_path / "flwr", **settings)
-    assert "round 2/2" in output, output
-    assert outcome(tmp_path / "flwr") == outcome(tmp_path / "local")
+def test_the_app_alone_serves_the_imports_of_own_methods(tmp_path):
+    """As on a node that has Flower and torch, but no fedsieve."""
+    app = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"]
+    for source in (file for each in app["fab-include"] for file in ROOT.glob(each.lstrip("/"))):
+        (copy := tmp_path / source.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(source.read_bytes())
+    code = "import fedsieve; from fedsieve import Attack, Filter; print(fedsieve.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert Path(found.strip()).is_relative_to(tmp_path)
 
 
 def test_an_own_defense_is_a_rule_too(tmp_path):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fedsieve.cli import main
+from fedsieve.cli import _COMMANDS, main
 from tests.runs.helpers import outcome
 
 
@@ -21,7 +21,7 @@ def refusal(capsys, *arguments):
         ("--defense safefl", "Did you mean 'safefl-"),
         ("--defense Median", "Did you mean 'median'"),
         ("--defence median", "Did you mean '--defense'"),
-        ("--attack trim+bda", "Did you mean 'dba'"),
+        ("--attack trim+dbaa", "Did you mean 'dba'"),
         ("--attack trim,dba", "as in trim+dba"),
         ("--resume --watch maybe", "watch: Input should be a valid boolean"),
         ("--attack trim+trim", "twice"),
@@ -93,3 +93,12 @@ def test_the_demo_shows_the_difference(tmp_path, monkeypatch, capsys):
 def test_help_and_the_client_app_start_without_torch():
     code = "import sys, fedsieve.cli, client_app; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("command", ["", *(each for each in _COMMANDS if each != "flwr")])
+def test_every_command_has_its_help(capsys, command):
+    with pytest.raises(SystemExit) as stop:
+        main([*command.split(), "--help"])
+    shown = capsys.readouterr().out
+    assert stop.value.code == 0 and f"usage: fedsieve {command}" in shown
+    assert ("95%." in shown) == (command == "run")

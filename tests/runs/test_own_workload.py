@@ -1,4 +1,4 @@
-"""The example of one's own model and table, under `flwr run`."""
+"""The examples of one's own model, table, defense and attack, under `flwr run`."""
 
 import runpy
 import shutil
@@ -6,9 +6,15 @@ import shutil
 import pytest
 
 from deploy.loopback import ROOT
-from tests.runs.helpers import outcome, simulate
+from tests.runs.helpers import lines, outcome, simulate
 
-SETTINGS = {"attack": "sign-flip", "defense": "multi-krum", "rounds": 3}
+SETTINGS = {
+    "attack": f"{ROOT}/examples/own-methods/my_attack.py:Confuse",
+    "attack_options": "source=0,target=1,strength=20",
+    "defense": f"{ROOT}/examples/own-methods/my_defense.py:NearMedian",
+    "defense_options": "radius=3",
+    "rounds": 3,
+}
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +30,5 @@ def test_flwr_run_gives_the_local_result_from_the_same_file(example, flower):
     output = flower.run(ROOT, *nodes, config=example / "run.toml", out=example / "flwr", **SETTINGS)
     assert "round 3/3" in output, output
     assert outcome(example / "flwr") == outcome(example / "local")
+    verdicts = lines(example / "flwr", "verdicts.jsonl")
+    assert {each["accepted"] for each in verdicts if each["malicious"]} == {False}

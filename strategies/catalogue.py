@@ -17,6 +17,7 @@ from strategies.defenses.indicator import BackdoorIndicator
 from strategies.defenses.rules import RULES
 from strategies.defenses.safefl import SafeFL
 from strategies.options import unknown
+from strategies.sieve.sieve import Sieve
 
 DEFAULT_DEFENSE = "safefl-cl"
 
@@ -34,6 +35,7 @@ _FILTERS: tuple[type[Defense], ...] = (
 
 # A name stands for a class and the options that the name fixes.
 DEFENSES: dict[str, tuple[type[Defense], dict[str, str]]] = {
+    "sieve": (Sieve, {}),
     **{f"safefl-{variant}": (SafeFL, {"variant": variant}) for variant in ("ml", "cl")},
     **{f"gan-{variant}": (GanAuth, {"variant": variant}) for variant in get_args(Variant)},
     **{name: (rule, {}) for name, rule in RULES.items()},

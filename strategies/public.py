@@ -30,3 +30,4 @@ from strategies.flower.defend import defend as defend
 from strategies.round import Decision as Decision
 from strategies.round import Round as Round
 from strategies.round import Verdict as Verdict
+from strategies.sieve.sieve import Sieve as Sieve

@@ -1,0 +1,1 @@
+"""Sieve, the default defense: its evidence, its calibration and its decision."""

@@ -1,0 +1,52 @@
+"""Turns measurements into deviations from what this federation's usual clients show."""
+
+from math import ceil
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_CORE = 0.6  # the share of a round that sets the standard
+_MEMORY = 0.85
+_REACH = 3  # deviations: how far a sample's standard may rise, and a core member may count
+_DOUBT = 8  # the deviations that a record at its limit weighs against a place in the core
+
+
+class Cohort(NamedTuple):
+    """What the records say of a round's clients, before their updates are looked at."""
+
+    doubt: Tensor  # each one's record, where 1 is the limit
+    peers: Tensor  # those who may set the standard
+    sampled: bool  # whether they are only a part of the federation, and so may be mostly attackers
+
+
+def deviations(
+    values: Tensor, floors: Tensor, cohort: Cohort, state: dict[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """`values`, [n, kinds], in deviations from the core's median; and that median.
+
+    The core is the part of the peers that is most usual now and least in doubt from before. A value
+    that is NaN was not measured, and deviates by 0.
+    """
+    pooled, seen = state.get("spread", 2 * floors), state.get("seen", torch.tensor(3.0))
+    usual = pooled.maximum(floors)
+
+    def middle(rows: Tensor) -> Tensor:
+        median = values[rows].nanquantile(0.5, dim=0)
+        if not cohort.sampled or "centre" not in state:
+            return median
+        # Only a rise that every client of the sample shares is taken on trust.
+        lowest = values.nanquantile(0, dim=0)
+        return median.fmin((state["centre"] + _REACH * usual).maximum(lowest))
+
+    oddity = ((values - middle(cohort.peers)).abs() / usual).nansum(dim=1) + _DOUBT * cohort.doubt
+    order = oddity.masked_fill(~cohort.peers, torch.inf).argsort(stable=True)
+    core = order[: min(int(cohort.peers.sum()), max(3, ceil(_CORE * len(values))))]
+    centre, freedom = middle(core), len(core) - 1
+
+    around = (values[core] - values[core].nanquantile(0.5, dim=0)).abs().minimum(_REACH * usual)
+    spread = 1.25 * around.nansum(dim=0) / max(1, freedom)  # a normal deviation, from the mean one
+    seen = _MEMORY * seen + freedom
+    pooled = pooled.lerp(spread, freedom / seen.double())
+    state |= {"spread": pooled, "seen": seen, "centre": centre}
+    return ((values - centre) / pooled.maximum(spread).maximum(floors)).nan_to_num(0), centre

@@ -1,0 +1,48 @@
+"""Evidence from the updates as they are. Higher is more suspicious."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from strategies.round import Round
+
+_TREND_MEMORY = 0.9
+_TREND_PRIOR = 0.3  # keeps the slope near 0 while all clients are about equally large
+
+
+def size_allowance(round: Round, state: dict[str, Tensor]) -> Tensor:
+    """The log of the factor by which each client's size explains a longer update."""
+    products, squares = state.get("trend", torch.zeros(2))
+    logs = round.weights.log()
+    return (products / (squares + _TREND_PRIOR)).clamp(0, 1) * (logs - logs.median())
+
+
+def learn_trend(lengths: Tensor, sizes: Tensor, state: dict[str, Tensor]) -> None:
+    """Whether more samples mean more steps here. Both are those of accepted clients."""
+    lengths, sizes = lengths[lengths > 0].log(), sizes[lengths > 0].log()
+    lengths, sizes = (lengths - lengths.median()).clamp(-2, 2), sizes - sizes.mean()
+    now = torch.stack([sizes @ lengths, sizes @ sizes])
+    state["trend"] = now + _TREND_MEMORY * state.get("trend", torch.zeros(2))
+
+
+def contradiction(round: Round) -> Tensor | None:
+    """The negated cosine of the last trained matrix's update with that matrix.
+
+    Under cross-entropy, their product is the sum of (label - prediction) x logit over the client's
+    samples. So this is high when the client's labels contradict the model, and no sample is needed.
+    """
+    layers = (round.layers(each).values() for each in (round.model, round.updates))
+    for model, updates in reversed(list(zip(*layers, strict=True))):
+        if model.ndim > 1 and 2 * int(updates.flatten(1).norm(dim=1).count_nonzero()) > len(round):
+            flat, weights = updates.flatten(1), normalize(model.flatten(), dim=0)
+            return -(flat @ weights / flat.norm(dim=1)).nan_to_num(0, 0, 0)
+    return None
+
+
+def opposition(round: Round, lengths: Tensor, peers: Tensor) -> Tensor:
+    """The negated cosine with the mean direction of the other `peers`."""
+    inverse = torch.where(lengths > 1e-30, 1 / lengths, 0)
+    total = (inverse * peers).to(round.updates.dtype) @ round.updates
+    along, own = (round.updates @ total) * inverse, (inverse * peers).sign()
+    others = (total.square().sum() - 2 * own * along + own).clamp_min(1e-4).sqrt()
+    return -((along - own) / others).clamp(-1, 1)

@@ -1,0 +1,55 @@
+"""Evidence that clients share a purpose, from their fingerprints. Higher is more suspicious."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+_BANK = 200  # clients whose earlier updates are kept
+_FADE = 0.7  # of a kept update, in each round
+_FORGOTTEN = _FADE**8
+
+
+def usual_cosines(prints: Tensor, peers: Tensor) -> Tensor:
+    """Each update's median cosine with the other `peers`."""
+    cosines = (prints @ prints.T).fill_diagonal_(torch.nan)
+    return cosines[:, peers].nanquantile(0.5, dim=1).nan_to_num(0)
+
+
+def likeness(prints: Tensor, usual: Tensor) -> Tensor:
+    """How much closer each update is to its nearest than is `usual` for it, from 0 to 1.
+
+    Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as far
+    as its nearest has a still nearer one.
+    """
+    above = (prints @ prints.T - usual[:, None]) / (1 - usual[:, None]).clamp_min(1e-3)
+    closest = above.fill_diagonal_(0).amax(dim=1).clamp_min(1e-6)
+    return (above * (closest[:, None] / closest).clamp_max(1)).amax(dim=1)
+
+
+def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:
+    """The mean cosine with the two other clients whose recent updates are most like this one."""
+    bank = _bank(state)
+    if len(bank) < 3:
+        return None
+    cosines = prints @ normalize(torch.stack(list(bank.values()))).T
+    columns = {key: column for column, key in enumerate(bank)}
+    for row, node in enumerate(nodes):
+        if (own := columns.get(f"print.{node}")) is not None:
+            cosines[row, own] = -1
+    return cosines.topk(2, dim=1).values.mean(dim=1)
+
+
+def remember(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> None:
+    """A kept print fades in each round, so its norm tells its age."""
+    bank = {key: _FADE * value for key, value in _bank(state).items()}
+    for key in [key for key in state if key.startswith("print.")]:
+        del state[key]
+    for node, now in zip(nodes, prints, strict=True):
+        bank[f"print.{node}"] = now + bank.get(f"print.{node}", 0)
+    strengths = {key: float(value.norm()) for key, value in sorted(bank.items())}
+    strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_BANK]
+    state |= {key: bank[key] for key in strongest if strengths[key] > _FORGOTTEN}
+
+
+def _bank(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key: state[key] for key in sorted(state) if key.startswith("print.")}

@@ -13,6 +13,7 @@ from attacks.choice import chosen_attacks, title
 from attacks.turn import Memory
 from attacks.untargeted.fake_clients import MPAF, PoisonedFL
 from attacks.untargeted.optimised import Adaptive, MinMax, MinSum
+from attacks.untargeted.quiet import ForgedBuffers, HiddenPush
 from attacks.untargeted.simple import LabelFlip, Noise, SignFlip
 from attacks.untargeted.statistical import IPM, Lie, Trim
 from run_config import RunConfig, SettingsError, random_stream
@@ -22,6 +23,7 @@ from workloads.datasets import Dataset, Samples
 ATTACKS: dict[str, type[Attack]] = by_name(
     *(Trim, Scaling, DBA, Lie, SignFlip, LabelFlip, Noise, TwoPhase, Adaptive, MinMax, MinSum),
     *(IPM, MPAF, Neurotoxin, IBA, CleanLabel, PGDBackdoor, A3FL, PoisonedFL),
+    *(HiddenPush, ForgedBuffers),
 )
 
 

@@ -68,7 +68,7 @@ def test_no_attack_ends_a_run_whose_model_is_wrecked(tmp_path):
     simulate(
         tmp_path,
         attack="+".join(ATTACKS),
-        clients=25,
+        clients=30,
         malicious=0.8,
         participation=0.6,
         partition="dirichlet",

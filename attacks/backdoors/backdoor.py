@@ -66,7 +66,7 @@ class Backdoor(Attack):
         return self.stamp(inputs, turn.dataset, turn.memory)
 
     def distort(self, update: Tensor, turn: Turn) -> Tensor:
-        return (self.strength or turn.config.clients_per_round) * update
+        return (self.strength or 1) * update
 
     def backdoor_test(self, dataset: Dataset, memory: Memory) -> Samples:
         inputs = dataset.test.inputs[self.victims(dataset.test.labels, dataset)]

@@ -14,7 +14,15 @@ _BOOST = (
 )
 
 
-class Scaling(Backdoor):
+class _Boosted(Backdoor):
+    strength: PositiveFloat | None = None
+    """The factor on the update; by default the number of clients in a round."""
+
+    def distort(self, update: Tensor, turn: Turn) -> Tensor:
+        return (self.strength or turn.config.clients_per_round) * update
+
+
+class Scaling(_Boosted):
     """Train on each batch and on triggered copies of its samples, then boost the update."""
 
     name = "scaling"
@@ -25,11 +33,8 @@ class Scaling(Backdoor):
         "(24, 26), (26, 24) and (25, 25).",
     )
 
-    strength: PositiveFloat | None = None
-    """The factor on the update; by default the number of clients in a round."""
 
-
-class DBA(Backdoor):
+class DBA(_Boosted):
     """Four groups each plant a quarter of the trigger and boost the update; the test uses all."""
 
     name = "dba"
@@ -43,8 +48,6 @@ class DBA(Backdoor):
     )
     keeps_originals = False
 
-    strength: PositiveFloat | None = None
-    """The factor on the update; by default the number of clients in a round."""
     target: NonNegativeInt = 2
     """The class that the trigger selects."""
     poison_fraction: Share = 20 / 64

@@ -9,6 +9,7 @@ from attacks.backdoors.projected import Neurotoxin, PGDBackdoor
 from attacks.backdoors.two_phase import TwoPhase
 from attacks.turn import Turn
 from tests.attacks.helpers import MNIST_LIKE, blank, dataset, linear, lit, turn
+from tests.attacks.own_code import Shaped
 
 BLANK = MNIST_LIKE.train
 
@@ -161,3 +162,7 @@ def test_neurotoxin_leaves_masked_coordinates_alone_even_under_weight_decay():
     memory = {"mask": torch.tensor([True, False, False, False])}
     attacker = turn(table, linear([[1, 1], [1, 1]]), memory=memory, lr=1, weight_decay=0.1)
     assert trained(Neurotoxin(), attacker) == pytest.approx([0.4, 0, 0, 0])
+
+
+def test_a_backdoor_that_is_first_a_collusion_is_not_boosted():
+    assert Shaped().distort(torch.tensor([2.0]), turn()).item() == 2

@@ -1,8 +1,7 @@
 """Picks a run's settings apart, and names its methods."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from pathlib import PurePath
 
 from simulation.report.reading.runs import Factors, Value, spelled, tunes_attack
 
@@ -48,25 +47,31 @@ def order(value: Value) -> tuple[bool, Value]:
     return isinstance(value, str), value
 
 
-def labels(cells: Collection[Factors]) -> dict[Factors, str]:
-    """What to call each defense and each attack."""
-    attacks = _labels("attack", is_attack, cells) | {NO_ATTACK: "no attack"}
-    return _labels("defense", is_defense, cells) | attacks
+def labels(cells: Iterable[Factors]) -> dict[Factors, str]:
+    """What to call each defense and each attack: its name, with every option that was set."""
+    methods = dict.fromkeys(only(each, kind) for each in cells for kind in (is_defense, is_attack))
+    return {method: _label(method) for method in methods} | {NO_ATTACK: "no attack"}
 
 
-def _labels(
-    kind: str, wanted: Callable[[str], bool], cells: Iterable[Factors]
-) -> dict[Factors, str]:
-    """Each method's name, with the options that tell it from its namesakes."""
-    namesakes = defaultdict(list)
-    for method in dict.fromkeys(only(factors, wanted) for factors in cells):
-        namesakes[str(dict(method)[kind])].append(method)
-    files = [PurePath(name).name for name in namesakes]  # the user's code has a long path
-    labels = {}
-    for (name, methods), file in zip(namesakes.items(), files, strict=True):
-        varying = differences(methods)
-        for method in methods:
-            options = listed(only(method, varying.__contains__))
-            shown = file if files.count(file) == 1 and "+" not in name else name
-            labels[method] = f"{shown} ({options})" if options else shown
-    return labels
+def _label(method: Factors) -> str:
+    (_, name), *options = method
+    return f"{name} ({listed(tuple(options))})" if options else str(name)
+
+
+def shortened(cells: Collection[Factors]) -> dict[Factors, Factors]:
+    """Each cell with as little of its paths as tells them from all other values."""
+    pairs = {pair for cell in cells for pair in cell if isinstance(pair[1], str)}
+    texts = {text for key, value in pairs for text in _pieces(key, str(value))}
+    taken = Counter(tail for text in texts for tail in _tails(text))
+    brief = {text: next((t for t in _tails(text) if taken[t] == 1), text) for text in texts}
+    values = {(k, v): "+".join(map(brief.__getitem__, _pieces(k, str(v)))) for k, v in pairs}
+    return {cell: tuple((k, values.get((k, v), v)) for k, v in cell) for cell in cells}
+
+
+def _pieces(key: str, value: str) -> list[str]:
+    return value.split("+") if key == "attack" else [value]
+
+
+def _tails(text: str) -> list[str]:
+    steps = text.split("/") if text.startswith("/") else [text]
+    return ["/".join(steps[start:]) for start in reversed(range(len(steps)))]

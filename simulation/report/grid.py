@@ -16,6 +16,7 @@ from simulation.report.factors import (
     listed,
     only,
     order,
+    shortened,
 )
 from simulation.report.reading.runs import MAIN_SETTINGS, Factors, Run, Value
 
@@ -48,13 +49,19 @@ class Setup:
 class Grid:
     def __init__(self, runs: Iterable[Run]) -> None:
         readable = [run for run in runs if run.settings]
-        self.cells = _cells(readable)
+        cells = _cells(readable)
+        self._brief = shortened(cells)
+        self.cells = {self._brief[factors]: cell for factors, cell in cells.items()}
         self.repeats = len(readable) - sum(map(len, self.cells.values()))
         self.setups = _setups(self.cells)
         self.varying = differences([setup.factors for setup in self.setups])
         self._telling = _telling_keys(self.setups, self.varying)
         self.labels = labels(self.cells)
         self.defenses = [name for method, name in self.labels.items() if is_defense(method[0][0])]
+
+    def factors_of(self, run: Run) -> Factors:
+        """As the report shows them."""
+        return self._brief[run.factors]
 
     def title(self, factors: Factors) -> str:
         """What tells this setup from the others."""

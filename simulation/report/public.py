@@ -17,7 +17,7 @@ from simulation.report.metrics import METRICS
 from simulation.report.output import FILES, write
 from simulation.report.reading.folders import find_runs
 from simulation.report.reading.frames import by_round, by_run
-from simulation.report.reading.selection import selected
+from simulation.report.selection import selected
 
 __all__ = ["load_results", "report"]
 

@@ -11,6 +11,8 @@ from run_config import SettingsError
 from simulation.report.public import load_results, report
 from tests.reports.folders import cell, files, lone_run, rows, shown, store, sweep
 
+RELEASED_DEFENSE = "safefl-cl (syngen.iterations=3, synthetic-size=10, trajectory-length=3)"
+
 
 def test_the_released_version_reports_whole_and_without_torch(released):
     code = (
@@ -19,7 +21,7 @@ def test_the_released_version_reports_whole_and_without_torch(released):
     )
     folder = released / "finished"
     subprocess.run([sys.executable, "-c", code, "report", folder], check=True)
-    assert shown(folder, "results-model-quality")["safefl-cl"] == {
+    assert shown(folder, "results-model-quality")[RELEASED_DEFENSE] == {
         "Accuracy (%)": "85.3",
         "Attack success (%)": "0.2",
     }
@@ -34,7 +36,9 @@ def test_an_unfinished_run_shows_its_rounds_and_no_result(released):
         file.write('{"round": 5, "accur')
     (folder / "pictures.safetensors").write_bytes(b"torn")
     assert "pictures.safetensors is damaged" in report(folder).read_text()
-    assert shown(folder, "results-model-quality")["safefl-cl"] == {"Accuracy (%)": "unfinished"}
+    assert shown(folder, "results-model-quality")[RELEASED_DEFENSE] == {
+        "Accuracy (%)": "unfinished"
+    }
     assert {"results-curves.svg", "run-1-verdicts.svg"} <= files(folder)
 
 

@@ -147,7 +147,7 @@ def test_one_experiment_is_one_cell_however_it_was_spelled_named_or_repeated(tmp
         lone_run(tmp_path / folder, 0.6, defense_options=options, seed=1)
     assert "Not counted: 1 run" in report(tmp_path).read_text()
     assert shown(tmp_path, "results-model-quality") == {
-        "safefl-cl": {"Accuracy (%)": "50.0 ± 127.1"}
+        "safefl-cl (rule=norm-clip, synthetic-size=3)": {"Accuracy (%)": "50.0 ± 127.1"}
     }
 
 

@@ -79,8 +79,9 @@ def _varied(runs: list[Run]) -> Iterator[Run]:
 
 
 def _close_up(grid: Grid, run: Run, name: str, limits: Limits, rerun: Rerun) -> Section:
-    defense, attack = (grid.labels[only(run.factors, each)] for each in (is_defense, is_attack))
-    about = filter(None, (grid.title(run.factors), f"seed {run.seed}"))
+    factors = grid.factors_of(run)
+    defense, attack = (grid.labels[only(factors, each)] for each in (is_defense, is_attack))
+    about = filter(None, (grid.title(factors), f"seed {run.seed}"))
     section = Section(f"Close-up: {defense}, {attack} ({', '.join(about)})", name)
     section.notes.append(f"Run {joined(run.id, str(run.settings['name'] or ''))}: {run.status}.")
     if run.settings["watch"]:

@@ -127,11 +127,16 @@ class Comparison:
         if not means:
             return Estimate(gap=shortfall([r for a in cells for r in self._setup.cell(defense, a)]))
         attack = min(means, key=means.__getitem__)
-        gaps = sum(bool(cell.gap) for cell in cells.values())
+        gaps = Counter(
+            "incomplete" if self._setup.cell(defense, each) else "not run"
+            for each, cell in cells.items()
+            if cell.gap
+        )
+        total = counted(len(cells), "attack")
         return replace(
             cells[attack],
             remark=joined(self._labels[attack], cells[attack].remark),
-            gap=f"{gaps} of {counted(len(cells), 'attack')} incomplete" if gaps else "",
+            gap=joined(*(f"{count} of {total} {state}" for state, count in sorted(gaps.items()))),
         )
 
     def _cost(self, defense: Factors, baseline: Factors) -> Estimate:

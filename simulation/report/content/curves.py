@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from simulation.report.content.comparison import measured
 from simulation.report.estimates import mean_and_margin
-from simulation.report.figures.lines import Chart, Point
+from simulation.report.figures.lines import Chart, Point, places_of
 from simulation.report.figures.verdicts import thinned
 from simulation.report.grid import Grid, Setup
 from simulation.report.metrics import ACCURACY, ATTACK_SUCCESS, Metric
@@ -40,7 +40,7 @@ def curves(grid: Grid, setup: Setup) -> Chart:
         [grid.labels[attack] for attack in setup.attacks],
         [grid.labels[defense] for defense in setup.defenses],
         points,
-        grid.defenses,
+        places_of(grid.defenses),
         name="curves",
     )
 

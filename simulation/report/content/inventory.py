@@ -8,6 +8,7 @@ from simulation.report.document import Entry, Limits, Section, Table
 from simulation.report.estimates import estimate
 from simulation.report.factors import (
     differences,
+    is_setup,
     listed,
     only,
 )
@@ -24,7 +25,8 @@ def troubles(grid: Grid, runs: Sequence[Run], limits: Limits) -> Section:
         if not run.settings:
             return ""
         name = [("name", run.settings["name"])] if run.settings["name"] else []
-        return listed((*name, *only(run.factors, varying.__contains__), ("seed", run.seed)))
+        own = only(grid.factors_of(run), varying.__contains__)
+        return listed((*name, *own, ("seed", run.seed)))
 
     worst_first = sorted((run for run in runs if not run.finished), key=lambda run: not run.error)
     table = Table(
@@ -60,7 +62,8 @@ def _runs(runs: Sequence[Run]) -> Table:
 
 
 def _cells(grid: Grid, runs: Sequence[Run]) -> Table:
-    keys = sorted(differences(list(grid.cells)) - {"defense", "attack"})
+    methods = {key for factors in grid.cells for key, _ in factors if not is_setup(key)}
+    keys = sorted((differences(list(grid.cells)) | methods) - {"defense", "attack"})
     keys, metrics = ["defense", "attack", *keys], measured(runs, list(METRICS.values()))
     rows = [
         [*map(dict(factors).get, keys), *(estimate(cell, metric) for metric in metrics)]

@@ -16,7 +16,6 @@ from simulation.report.document import (
     Figure,
     Limits,
     Section,
-    clipped,
     counted,
     first,
     some,
@@ -81,9 +80,6 @@ def _setup(grid: Grid, setup: Setup, number: int, figures: list[Figure], rerun: 
             table.caption += f" Runs with no attack had {listed(tuple(sorted(setup.borrowed)))}."
     leading = sum(not table.folded for table in tables) if setup.attacks[1:] else 1
     section.parts = [*tables[:leading], *figures, *tables[leading:]]
-    tuned = (each for each in [*setup.defenses, *setup.attacks] if each[1:])
-    if options := "; ".join(f"{grid.labels[each]}: {listed(each[1:])}" for each in tuned):
-        section.notes.append(f"Options of {clipped(options, 1000)}.")
     lacking = {
         "defense=oracle": all(defense[:1] != ORACLE for defense in setup.defenses),
         "attack=none": NO_ATTACK not in setup.attacks,
@@ -102,7 +98,7 @@ def _facts(grid: Grid, runs: Sequence[Run]) -> list[str]:
     )
     facts = [f"{counted(len(runs), 'run')}: {', '.join(sizes)}."] if runs[1:] else []
     varying = differences(list(grid.cells))
-    shared = only(readable[0].factors, lambda key: key not in varying)
+    shared = only(grid.factors_of(readable[0]), lambda key: key not in varying)
     facts.append(f"{'Shared settings' if runs[1:] else 'Settings'}: {_notable(shared)}.")
     if grid.varying:
         facts.append(

@@ -19,7 +19,7 @@ from simulation.report.factors import (
     order,
     short,
 )
-from simulation.report.figures.lines import Chart, Point, within
+from simulation.report.figures.lines import Chart, Point, places_of, within
 from simulation.report.grid import Grid
 from simulation.report.metrics import ACCURACY, Metric
 from simulation.report.reading.runs import Factors, Run, Value, spelled
@@ -69,8 +69,13 @@ class Ablation:
             name=f"{short(self.key)} {metric.name}",
         )
 
-    def chart(self, metrics: Sequence[Metric], everyone: Sequence[str]) -> Chart:
-        values = self.values
+    def chart(self, metrics: Sequence[Metric], grid: Grid) -> Chart:
+        values, everyone = self.values, places_of(grid.defenses)
+        # A line across a defense's option looks like the defense with the option's first value.
+        places: dict[str, int] = {}
+        for (_, defense), line in self.lines.items():
+            factors = grid.factors_of(next(iter(line.values()))[0])
+            places.setdefault(defense, everyone[grid.labels[only(factors, is_defense)]])
 
         def points(metric: Metric, attack: str, defense: str) -> list[Point]:
             line = self.lines.get((attack, defense), {})
@@ -86,7 +91,7 @@ class Ablation:
             attacks,
             defenses,
             points,
-            everyone,
+            places,
             ticks=[spelled(value) for value in values],
             joined=not any(isinstance(value, str) and value != _UNSET for value in values),
             name=short(self.key),
@@ -101,7 +106,7 @@ def swept(grid: Grid, wanted: Sequence[Metric], limits: Limits, rerun: Rerun) ->
     fitting = [each for each in ablations if len(each.lines) * len(each.values) <= limits.cells]
     kept = first(limits.swept_tables, fitting)
     metrics = [measured(ablation.runs, wanted) for ablation in kept]
-    charts = [each.chart(drawn, grid.defenses) for each, drawn in zip(kept, metrics, strict=True)]
+    charts = [each.chart(drawn, grid) for each, drawn in zip(kept, metrics, strict=True)]
     figures, undrawn = within(limits.panels, charts)
     for number, ablation in enumerate(kept):
         name = slug(f"swept {number + 1} {short(ablation.key)}")

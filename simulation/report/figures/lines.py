@@ -1,6 +1,6 @@
 """Panels of lines: one for each metric and attack, with a line for each defense."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
 from math import ceil
@@ -46,7 +46,7 @@ class Chart:
     attacks: Sequence[str]
     defenses: Sequence[str]
     points: Callable[[Metric, str, str], Sequence[Point]]  # of a metric, an attack and a defense
-    everyone: Sequence[str]  # the defenses of the whole report
+    places: Mapping[str, int]  # of each defense among those of the whole report
     ticks: Sequence[str] = ()  # for a swept setting, the values at 0, 1, 2...
     joined: bool = True
     name: str = ""
@@ -95,14 +95,12 @@ class Chart:
         add_legend(canvas, [Line2D([], [], **style) for style in styles.values()], list(styles))
 
     def _style(self, defense: str) -> dict[str, Any]:
-        """A defense looks the same in all figures, as far as the colours reach."""
-        if defense in _REFERENCES:
-            return _REFERENCES[defense]
-        everyone = _others([*self.everyone, *self.defenses])
-        place = (everyone if len(everyone) <= len(COLOURS) else _others(self.defenses)).index(
-            defense
-        )
-        return {"color": COLOURS[place], "marker": MARKERS[place]}
+        """A defense looks the same in all figures. A colour that returns has another marker."""
+        if reference := _REFERENCES.get(defense):
+            return reference
+        place = self.places[defense]
+        turn, colour = divmod(place, len(COLOURS))
+        return {"color": COLOURS[colour], "marker": MARKERS[(place + turn) % len(MARKERS)]}
 
     def _line(
         self, axes: Axes, x: np.ndarray, y: np.ndarray, margin: np.ndarray, style: dict[str, Any]
@@ -146,6 +144,11 @@ def within(budget: float, charts: Sequence[Chart]) -> tuple[list[list[Figure]], 
             figures[number].append(figure)
             budget -= page.panels
     return figures, left
+
+
+def places_of(defenses: Sequence[str]) -> dict[str, int]:
+    """The references come last, since they have looks of their own."""
+    return {each: n for n, each in enumerate(sorted(defenses, key=_REFERENCES.__contains__))}
 
 
 def _others(defenses: Sequence[str]) -> list[str]:

@@ -60,6 +60,17 @@ class Defense(Options):
         """What this defense has made up to test clients on, for a report to picture."""
         return None
 
+    def state_faults(self) -> Iterator[str]:
+        """Each reason why a checkpoint could not hold `_state`."""
+        for key, value in self._state.items():
+            if not isinstance(key, str) or "/" in key:
+                yield f"_state's keys must be strings with no /, like str(node_id), not {key!r}"
+            elif not isinstance(value, Tensor):
+                kind = type(value).__name__
+                yield f"_state[{key!r}] must be a tensor, not a {kind}: use torch.tensor(...)"
+        for part in self._parts().values():
+            yield from part.state_faults()
+
     def stored_bytes(self) -> int:
         own = sum(value.nbytes for value in self._state.values())
         return own + sum(part.stored_bytes() for part in self._parts().values())

@@ -15,6 +15,16 @@ from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
 
 
+class Unsuited(ValueError):
+    """A fault found in a rehearsal, which knows its own remedy."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 @dataclass(frozen=True)
 class Network:
     """A classifier in evaluation mode, whose parameters come from outside on each call."""
@@ -33,7 +43,7 @@ class Network:
         """Copy `model`, after checking that it classifies inputs like the example."""
         if model is None or example_input is None:
             raise ValueError(
-                "This defense runs the model on synthetic inputs: pass model= (a torch module) "
+                "This defense runs the model: pass model= (a torch module) "
                 "and example_input= (one batch; zeros will do)."
             )
         if not isinstance(example_input, Tensor | np.ndarray):

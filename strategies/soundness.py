@@ -6,9 +6,13 @@ from strategies.defense import Defense
 from strategies.round import Decision, Round
 
 
+class UnsoundDefense(ValueError):
+    """Its message says all: the traceback leads through none of the user's code."""
+
+
 def require_sound(decision: Decision, round: Round, defense: Defense) -> None:
-    if fault := _fault(decision, round):
-        raise ValueError(
+    if fault := _fault(decision, round) or next(defense.state_faults(), None):
+        raise UnsoundDefense(
             f"{type(defense).__name__}.decide, round {round.number}: {fault}. "
             "fedsieve.check_defense tests a defense on many kinds of round."
         )

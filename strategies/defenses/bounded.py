@@ -24,7 +24,9 @@ class Bounded(Defense):
         return max(0, (clients - cls.spare) // cls.per_attacker)
 
     def assumed(self, clients: int) -> int:
-        return self.most_tolerated(clients) if self.num_malicious is None else self.num_malicious
+        if self.num_malicious is None:
+            return max(self.most_tolerated(clients), self._least_useful())
+        return self.num_malicious
 
     def cohort_faults(self, clients: int) -> Iterator[tuple[str, str]]:
         yield from super().cohort_faults(clients)
@@ -45,8 +47,6 @@ class Bounded(Defense):
 
     def _shortfall(self, clients: int) -> str | None:
         assumed = self.assumed(clients)
-        if self.num_malicious is None:
-            assumed = max(assumed, self._least_useful())
         needed = self.per_attacker * assumed + self.spare
         if clients >= needed:
             return None

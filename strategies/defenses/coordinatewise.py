@@ -50,5 +50,8 @@ class TrimmedMean(Defense):
 
 
 def _trim(round: Round, cut: int) -> Decision:
-    verdicts = round.same_verdict(True, "valid; extremes are cut coordinate by coordinate")
+    effect = "extremes are cut coordinate by coordinate"
+    if not cut:
+        effect = f"nothing is cut of {len(round)} replies, so this is their plain mean"
+    verdicts = round.same_verdict(True, f"valid; {effect}")
     return Decision(verdicts, round.weights, update=middle_mean(round.updates, cut))

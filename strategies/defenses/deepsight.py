@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 from torch import Tensor
 
 from strategies.defense import Filter
-from strategies.network import Network
+from strategies.network import Network, Unsuited
 from strategies.parts.clustering import Labels, Points, hdbscan
 from strategies.parts.geometry import cosines, gram, norms, shrinkage
 from strategies.parts.layers import output_layer
@@ -21,15 +21,17 @@ class DeepSight(Filter):
 
     name = "deepsight"
     citation = "Rieger et al., NDSS 2022"
-    needs = "the model, with float inputs; 3 clients"
+    needs = "the model, with float inputs and 3 classes or more; 3 clients"
     deviations = (
         "Division differences compare probabilities, not raw outputs, on inputs uniform in [0, 1].",
         "The paper draws 20,000 inputs for each seed, which costs 20 times as much.",
         "HDBSCAN's clusters have at least 5 members, or 2 in a round below 25 clients. A client "
         "in no cluster is judged alone.",
         "An output layer without a bias is compared by its weights.",
-        "Its mark of an attacker is an update that touches few classes, so it needs more than "
-        "three of them.",
+        "It marks an update that touches at most half as many classes as the median one. With "
+        "two classes, training with cross-entropy moves both equally and no update is marked, so "
+        "such a model is refused. With three, only one whose two lesser classes each have under a "
+        "third of the greatest's squared energy is marked; training leaves one at least a quarter.",
     )
     runs_model = True
     min_clients = 3
@@ -46,6 +48,12 @@ class DeepSight(Filter):
     def rehearse(self, network: Network) -> None:
         super().rehearse(network)
         network.require_float_inputs()
+        if network.num_classes < 3:
+            raise Unsuited(
+                "deepsight can mark no attacker on a model with two classes: it looks for updates "
+                "that touch few classes, and training moves both equally.",
+                "Use 'flame' or 'multi-krum', which compare whole updates.",
+            )
 
     def decide(self, round: Round) -> Decision:
         if len(round) < self.min_clients:

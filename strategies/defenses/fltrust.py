@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from strategies.defense import Filter
-from strategies.network import Network
-from strategies.parts.fitting import Batch, fit, require_inputs_of, shuffled_batches
+from strategies.network import Network, Unsuited
+from strategies.parts.fitting import Labelled, fit, require_inputs_of, shuffled_batches
 from strategies.parts.geometry import cosines_with, norms
 from strategies.round import Decision, Round
 
@@ -28,7 +28,7 @@ class FLTrust(Filter):
     )
     runs_model = True
 
-    data: tuple[Batch, Batch] | None = Field(None, exclude=True, repr=False)
+    data: Labelled | None = Field(None, exclude=True, repr=False)
     schedule: Callable[[int], float] | None = Field(None, exclude=True, repr=False)
     root_size: PositiveInt = 100
     """In a simulation, how many samples the server gets."""
@@ -50,17 +50,17 @@ class FLTrust(Filter):
     def rehearse(self, network: Network) -> None:
         super().rehearse(network)
         if self.data is None:
-            raise ValueError(
-                "fltrust trains on about 100 clean samples of the server's own: "
-                "pass FLTrust(data=(inputs, labels), lr=...)."
+            raise Unsuited(
+                "fltrust trains on about 100 clean samples of the server's own.",
+                "Pass FLTrust(data=(inputs, labels), lr=...).",
             )
         inputs, labels = self.data
         require_inputs_of(network, inputs)
         classes = torch.arange(network.num_classes)
         if labels.shape != (len(inputs),) or not torch.isin(labels, classes).all():
-            raise ValueError(
-                f"The server's labels must be one class from 0 to {len(classes) - 1} "
-                f"for each of its {len(inputs)} samples."
+            raise Unsuited(
+                f"The server's labels do not fit its {len(inputs)} samples.",
+                f"Give one class from 0 to {len(classes) - 1} for each.",
             )
 
     def decide(self, round: Round) -> Decision:

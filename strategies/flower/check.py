@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from strategies.defense import Defense
-from strategies.network import Network
+from strategies.network import Network, Unsuited
 
 
 class Problem(NamedTuple):
@@ -113,6 +113,8 @@ def model_problems(
     if defense.needs_model():
         try:
             defense.rehearse(Network.copy_of(model, example_input, device))
+        except Unsuited as error:
+            yield Problem(*error.args)
         except ValueError as error:
             yield Problem(
                 str(error),

@@ -6,11 +6,12 @@ from math import ceil
 from typing import Annotated, Any
 
 import torch
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.utils.data import TensorDataset
 
-from strategies.network import Network
+from strategies.network import Network, Unsuited
 
 
 def _tensor(given: Any) -> Tensor:
@@ -20,14 +21,29 @@ def _tensor(given: Any) -> Tensor:
         raise ValueError(f"Pass a tensor or a NumPy array, not a {type(given).__name__}.") from None
 
 
+def _pair(given: Any) -> Any:
+    pair = given.tensors if isinstance(given, TensorDataset) else given
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError(
+            "Pass (inputs, labels): two tensors or NumPy arrays, or a TensorDataset of the two."
+        )
+    return pair
+
+
 Batch = Annotated[Tensor, PlainValidator(_tensor)]
+Labelled = Annotated[tuple[Batch, Batch], BeforeValidator(_pair)]
 
 
 def require_inputs_of(network: Network, inputs: Tensor) -> None:
-    if not len(inputs) or inputs.shape[1:] != network.input_shape or not inputs.isfinite().all():
-        raise ValueError(
-            f"The server's samples have the shape {tuple(inputs.shape)}. They must be finite, "
-            f"and a batch of inputs of the shape {network.input_shape}, like example_input."
+    if not inputs.ndim or not len(inputs) or inputs.shape[1:] != network.input_shape:
+        raise Unsuited(
+            f"The server's samples have the shape {tuple(inputs.shape)}.",
+            f"Pass a batch of inputs of the shape {network.input_shape}, like example_input.",
+        )
+    if not inputs.isfinite().all():
+        raise Unsuited(
+            "The server's samples hold NaN or infinite values.",
+            "Make them finite, as the clients do with theirs.",
         )
 
 

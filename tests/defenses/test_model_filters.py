@@ -8,6 +8,7 @@ import torch
 from flwr.serverapp.strategy import FedAvg
 from torch import nn
 from torch.nn.utils import parameters_to_vector
+from torch.utils.data import TensorDataset
 
 from fedsieve import BackdoorIndicator, DeepSight, FedREDefense, FLTrust, defend
 from strategies.conformance import federation as small
@@ -53,14 +54,32 @@ def test_a_client_that_only_the_operator_admits_gets_the_usual_weight():
 @pytest.mark.parametrize(
     ("data", "complaint"),
     [
-        (None, r"pass FLTrust\(data="),
+        (None, r"Pass FLTrust\(data="),
         ((torch.zeros(5, 7), torch.zeros(5)), r"shape \(5, 7\)"),
         ((np.zeros((5, 6)), np.arange(5)), "one class from 0 to 3"),
+        ((torch.full((5, 6), torch.nan), torch.zeros(5)), "- The server's samples hold NaN"),
+        (TensorDataset(torch.zeros(5, 7), torch.zeros(5)), r"shape \(5, 7\)"),
+        (torch.zeros(2, 6), r"Pass \(inputs, labels\)"),
     ],
 )
 def test_fltrust_checks_its_data_before_training(data, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(ValueError, match=complaint) as refusal:
         defend(FedAvg(), FLTrust(data=data), model=small.plain(), example_input=torch.zeros(1, 6))
+    assert "median" not in str(refusal.value)
+
+
+def test_deepsight_refuses_two_classes_since_training_moves_both_equally():
+    net, example = seeded(lambda: nn.Linear(6, 2)), torch.ones(1, 6)
+    nn.functional.cross_entropy(net(example), torch.tensor([0])).backward()
+    energies = normalised_energies(net.weight.grad[None], net.bias.grad[None])
+    assert threshold_exceedings(energies).tolist() == [2]  # although it saw one class alone
+    with pytest.raises(ValueError, match="no attacker on a model with two classes"):
+        defend(FedAvg(), DeepSight(), model=net, example_input=example)
+
+    # With three, the rows can be 2, -1 and -1, whose squares are a quarter of the greatest.
+    three = normalised_energies(torch.tensor([[[2.0], [-1], [-1]]]), None)
+    assert threshold_exceedings(three).tolist() == [1]
+    defend(FedAvg(), DeepSight(), model=nn.Linear(6, 3), example_input=example)
 
 
 def test_deepsights_energies_and_exceedings():

@@ -158,3 +158,19 @@ def test_dnc_samples_only_coordinates_that_move():
 def test_a_cohort_in_which_a_rule_could_only_average_is_refused(rule, too_few, enough):
     assert len(list(rule.cohort_faults(too_few))) == 1
     assert not list(rule.cohort_faults(enough))
+
+
+@pytest.mark.parametrize(
+    ("defense", "clients", "kept"),
+    [(Bulyan(), 6, 4), (Bulyan(), 3, 1), (MultiKrum(), 4, 3), (MultiKrum(), 3, 2), (DnC(), 3, 2)],
+)
+def test_a_round_below_the_bound_is_filtered_with_the_f_of_the_warning(defense, clients, kept):
+    chosen = accepted(defense.decide(round_of([*range(clients - 1), 1000])))
+    assert len(chosen) == kept and clients - 1 not in chosen
+    assert accepted(defense.decide(round_of([0, 1000]))) == []
+
+
+@pytest.mark.parametrize(("clients", "effect"), [(4, "nothing is cut"), (5, "extremes are cut")])
+def test_a_trimmed_mean_says_whether_it_cuts(clients, effect):
+    verdicts = TrimmedMean().decide(round_of(list(range(clients)))).verdicts
+    assert all(effect in each.reason for each in verdicts)

@@ -3,8 +3,10 @@ import struct
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock, Timeout
 
 from run_config import SettingsError
+from run_config.cache import cache_folder
 from workloads.datasets import load_dataset
 
 
@@ -45,3 +47,14 @@ def test_digits_are_split_without_loss():
     dataset = load_dataset("digits", None)
     assert (len(dataset.train.labels), len(dataset.test.labels)) == (1437, 360)
     assert dataset.train.inputs.max() == pytest.approx(dataset.white.item())
+
+
+def test_a_download_holds_its_data_sets_lock(monkeypatch):
+    def download(root, train, download):
+        with pytest.raises(Timeout):
+            FileLock(cache_folder() / "mnist.lock").acquire(blocking=False)
+        raise OSError("no network")
+
+    monkeypatch.setattr("torchvision.datasets.MNIST", download)
+    with pytest.raises(SettingsError, match=r"mnist was not downloaded \(no network"):
+        load_dataset("mnist")

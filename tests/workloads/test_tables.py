@@ -148,3 +148,13 @@ def test_the_sites_become_the_clients_unless_the_settings_differ(tmp_path):
         RunConfig.for_federation(settings, 2)
     with pytest.raises(SettingsError, match="label-column needs a CSV file"):
         RunConfig.of({"label-column": "outcome"})
+
+
+@pytest.mark.parametrize(
+    ("step", "features", "note"), [(1, 1, "Left out as identifiers"), (9973, 2, "Used, though")]
+)
+def test_shuffled_whole_numbers_that_never_repeat_are_named(load, step, features, note):
+    rows = [[100_000 + step * (i * 37 % 101), i % 7, SITES[i % 3], i % 2] for i in range(101)]
+    dataset = load(text(rows, ["Fall-Nr.", "dose", "site", "outcome"]))
+    assert dataset.input_shape == (features,)
+    assert any(each.startswith(note) and each.endswith(": 'Fall-Nr.'") for each in dataset.notes)

@@ -31,7 +31,7 @@ DATASETS: dict[str, Callable[[Request], Dataset]] = {
 def load_dataset(name: str, data_dir: Path | None = None, **choices: Any) -> Dataset:
     """`choices` are the other fields of a Request."""
     path, request = Path(name), Request(name, data_dir, **choices)
-    if is_reference(name) or not path.is_absolute():
+    if is_reference(name) or not path.is_absolute() or path.suffix == ".py":
         return _from_code(request, find("dataset", name, DATASETS))
     if not path.exists():
         raise SettingsError(f"The dataset {path} does not exist. Check the path.")

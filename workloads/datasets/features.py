@@ -12,6 +12,7 @@ from workloads.datasets.splits import Indices
 
 MAX_CATEGORIES = 100
 _FEW = 10  # so many different values can be grades or codes, whatever they look like
+_SUSPECT = "Used, though they may be identifiers (ignore-columns leaves them out)"
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|mrn)$|^id[\W_]|^(index|row|unnamed: \d+|#)$)|[a-z]I[dD]$|^$"
 )
@@ -39,7 +40,7 @@ def _encoded(
     column: Column, train: Indices, notation: Notation, sheet: Sheet
 ) -> tuple[NDArray[np.float32] | None, str]:
     values = notation.numbers(column.cells)
-    if _IDENTIFIER.search(column.name) or _counts_rows(values[train]):
+    if _IDENTIFIER.search(column.name) or _numbers_rows(values[train]):
         return None, "Left out as identifiers"
     gaps = np.isnan(values)
     texts = [row for row in np.flatnonzero(gaps).tolist() if not is_missing(column.cells[row])]
@@ -58,12 +59,23 @@ def _encoded(
     # The deviation of a constant column is rounding error, not zero.
     scaled = (values - known.mean()) / (known.std() if np.ptp(known) else 1)
     block = np.where(gaps, 0, scaled).astype(np.float32)[:, None]
+    if _all_different_and_whole(known):
+        return block, _SUSPECT
     return block, "Gaps filled with the training mean" if gaps.any() else ""
 
 
-def _counts_rows(values: NDArray[np.float64]) -> bool:
-    """A running number would give away the labels of a sorted file."""
-    return len(values) > _FEW and bool((values % 1 == 0).all() and (np.diff(values) > 0).all())
+def _numbers_rows(values: NDArray[np.float64]) -> bool:
+    """A running number would give away the labels of a sorted file, and is noise in any other."""
+    known = values[~np.isnan(values)]
+    if not _all_different_and_whole(known):
+        return False
+    # So many measurements in so narrow a range would repeat, but for a chance of e^-10.
+    crowded = len(known) ** 2 > 20 * np.ptp(known)
+    return bool(crowded or (np.diff(values) > 0).all())
+
+
+def _all_different_and_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values) > _FEW
 
 
 def _one_hot(column: Column, train: Indices) -> tuple[NDArray[np.float32] | None, str]:

@@ -1,10 +1,11 @@
 """The public image data sets. torchvision is slow to import, so each loader does so itself."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 from run_config import SettingsError
 from run_config.cache import cache_folder
@@ -23,9 +24,11 @@ def root_of(request: Request) -> Path:
 
 @contextmanager
 def expecting(files: str, request: Request) -> Iterator[None]:
-    """Say which files a loader needs, if it fails."""
+    """Let one process at a time download, and say which files a loader needs if it fails."""
+    lock = cache_folder() / f"{request.dataset}.lock"
     try:
-        yield
+        with nullcontext() if request.data_dir else FileLock(lock):
+            yield
     except SettingsError:
         raise
     except (RuntimeError, OSError, ValueError, LookupError, AssertionError) as error:

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo lint test test-tools test-releases
+.PHONY: install demo lint test test-slow test-tools test-releases
 
 install: .venv/installed
 
@@ -20,7 +20,10 @@ lint: install
 	$(BIN)/lint-imports
 
 test: lint test-tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: install
+	$(BIN)/pytest -m slow
 
 # The tests of reports open them in Chromium and compile their LaTeX, and are skipped without.
 # Only root gets these installed, as in a container. Anyone else is told how.

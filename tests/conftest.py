@@ -12,6 +12,9 @@ os.environ["OMP_NUM_THREADS"] = "1"  # on tiny tensors, threads only wait for ea
 _scratch = tempfile.TemporaryDirectory(prefix="fedsieve-tests-")
 os.environ["XDG_CACHE_HOME"] = _scratch.name
 os.environ["FLWR_HOME"] = f"{_scratch.name}/flwr"
+# Ray joins any cluster whose address lies in this folder. Its sockets need a short path.
+_ray = tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True)
+os.environ["RAY_TMPDIR"] = _ray.name
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

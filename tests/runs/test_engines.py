@@ -63,6 +63,7 @@ def test_ray_gives_the_local_result_and_calls_nobody(tmp_path):
     assert calls.read_text() == ""
 
 
+@pytest.mark.slow  # test_own_workload.py shows it for the Message API
 def test_flwr_run_gives_the_local_result(flower, tmp_path):
     output = flower.run(ROOT, *nodes(10), api="legacy", out=tmp_path / "flwr", **SETTINGS)
     assert "round 5/5" in output, output
@@ -76,6 +77,7 @@ def test_a_bare_flwr_run_uses_two_nodes_and_says_how_to_get_more(flower):
     assert json.loads(summary.read_text())["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_clients_that_contradict_the_federation_are_refused(flower, tmp_path):
     output = flower.run(ROOT, clients=30, out=tmp_path / "run")
     assert "--federation-config num-supernodes=30" in output

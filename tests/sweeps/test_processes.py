@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from pathlib import Path
 from unittest.mock import patch
 
 import psutil
@@ -19,8 +20,9 @@ from simulation.silence import silent_environment
 from tests.runs.helpers import outcome
 from tests.sweeps.helpers import alive, end, finished, listed, plan, sweeping, title, until
 
-SWEEP = """
+SWEEP = f"""
 [base]
+model = "{Path(__file__).with_name("gated.py")}:net"
 rounds = 2
 train-size = 400
 defense-options = "trajectory-length=2,syngen.iterations=2"
@@ -58,7 +60,9 @@ def test_a_sweep_that_is_killed_three_times_gives_the_same_numbers(file, tmp_pat
         lambda driver: os.killpg(driver.pid, signal.SIGINT),  # as Ctrl-C does
         lambda driver: driver.terminate(),
     ):
-        with sweeping(file, out) as driver:
+        gate = {"GATE_FOLDER": str(out), "GATE_RUNS": str(len(done) + 8)}  # it cannot finish
+        two_at_a_time = "--cpus-per-run", str(max(1, cpu_count() // 2))
+        with patch.dict(os.environ, gate), sweeping(file, out, *two_at_a_time) as driver:
             until(lambda before=done: len(finished(out)) >= len(before) + 4)
             ray = driver.children(recursive=True)
             kill(driver)

@@ -1,5 +1,6 @@
 """What a client does with the global model."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
@@ -12,7 +13,7 @@ from attacks.adversary import Adversary
 from attacks.attack import Attack, Collusion
 from attacks.coordinates import Coordinates
 from attacks.turn import Turn
-from run_config import RunConfig, random_stream
+from run_config import AttackError, RunConfig, random_stream
 from workloads.process import prepare_process, seeded
 from workloads.training import local_batches, train
 from workloads.workload import Workload
@@ -104,7 +105,13 @@ class Client:
             shuffling=random_stream(seed, "batches", round, number),
         )
         with seeded(random_stream(seed, f"torch {purpose}", round, number), turn.device):
-            yield team.attack, turn
+            try:
+                yield team.attack, turn
+            except Exception as error:
+                raise AttackError(
+                    f"The attack {team.name} failed on client {number} in round {round}:\n"
+                    f"{traceback.format_exc().strip()}"
+                ) from error
 
 
 _latest: Client | None = None

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from flwr.app import ConfigRecord, Context, Message, RecordDict
+from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 
-from run_config import RunConfig
+from run_config import AttackError, RunConfig
 
 if TYPE_CHECKING:
     from client_app.client import Client
@@ -27,19 +27,24 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
         place = ConfigRecord({key: context.node_config[key] for key in keys})
         return Message(RecordDict({"node": place}), reply_to=message)
 
+    def answer(task: str, message: Message, context: Context) -> Message:
+        number = int(context.node_config["partition-id"])
+        try:
+            content = getattr(client(context), task)(number, message.content)
+        except AttackError as error:
+            return Message(Error(AttackError.CODE, str(error)), reply_to=message)
+        return Message(content, reply_to=message)
+
     @app.train()
     def train(message: Message, context: Context) -> Message:
-        number = int(context.node_config["partition-id"])
-        return Message(client(context).train(number, message.content), reply_to=message)
+        return answer("train", message, context)
 
     @app.train("learn")
     def learn(message: Message, context: Context) -> Message:
-        number = int(context.node_config["partition-id"])
-        return Message(client(context).learn(number, message.content), reply_to=message)
+        return answer("learn", message, context)
 
     @app.train("craft")
     def craft(message: Message, context: Context) -> Message:
-        number = int(context.node_config["partition-id"])
-        return Message(client(context).craft(number, message.content), reply_to=message)
+        return answer("craft", message, context)
 
     return app

@@ -1,6 +1,6 @@
 """The typed settings of a run, its presets and its seeding."""
 
-from run_config.errors import RunError, SettingsError, explained, lookup, unknown
+from run_config.errors import AttackError, RunError, SettingsError, explained, lookup, unknown
 from run_config.profiles import PROFILES
 from run_config.seeding import random_stream
 from run_config.settings import RunConfig
@@ -10,6 +10,7 @@ VERSION = "0.1.0"
 __all__ = [
     "PROFILES",
     "VERSION",
+    "AttackError",
     "RunConfig",
     "RunError",
     "SettingsError",

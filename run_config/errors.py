@@ -18,6 +18,12 @@ class RunError(RuntimeError):
     """A run that has started cannot go on."""
 
 
+class AttackError(RunError):
+    """An attack's own code raised. Taken for an absent client, it would pass as defended."""
+
+    CODE = 100  # of the client's error reply; Flower's own are below 10
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> SettingsError:
     """The error for a mistyped name, with the nearest right one."""
     names = list(known)

@@ -1,5 +1,6 @@
 """Makes the paths in settings absolute, so that every process can follow them."""
 
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,14 @@ BUILT_IN_DATASETS = (
 
 def locate(path: str | Path, folder: Path = Path()) -> Path:
     return (folder / Path(path).expanduser()).resolve()
+
+
+def nearby(text: str, folder: Path = Path()) -> str:
+    """A setting for people to read: each path starts at `folder`, if that makes it shorter."""
+    return "+".join(
+        min(each, relpath(each, folder), key=len) if each.startswith("/") else each
+        for each in text.split("+")
+    )
 
 
 def locate_code(given: Any, folder: Path = Path()) -> Any:

@@ -1,6 +1,7 @@
 """One typed config for the command line, `flwr run` and both apps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
@@ -150,7 +151,7 @@ class RunConfig(BaseModel):
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """Read settings over their `config` file, and both over their profile."""
-        given = with_file(settings)
+        given = with_file(settings, cls.model_fields["defense"].default)
         for key, value in given.items():
             if key not in cls.model_fields:
                 raise unknown("setting", key.replace("_", "-"), cls.keys())
@@ -222,6 +223,20 @@ class RunConfig(BaseModel):
             for key, used in applies.items()
             if not used and getattr(self, key) != getattr(usual, key)
         ]
+
+    @contextmanager
+    def hinting_at_misplaced_settings(self) -> Iterator[None]:
+        """In TOML, a line added at the end of a file falls into its last table."""
+        try:
+            yield
+        except SettingsError as error:
+            for key in (*self.defense_options, *self.attack_options):
+                if key in type(self).model_fields and repr(key) in str(error):
+                    raise SettingsError(
+                        f"{error}\n{key.replace('_', '-')} is a setting of the run. In a file, "
+                        "move it above [defense-options] and [attack-options]."
+                    ) from None
+            raise
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

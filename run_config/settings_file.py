@@ -1,13 +1,16 @@
 """Reads settings from a TOML file."""
 
+import logging
 import tomllib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from run_config.errors import SettingsError, explained
-from run_config.locations import locate, locate_attacks, locate_code, locate_dataset
+from run_config.locations import locate, locate_attacks, locate_code, locate_dataset, nearby
 from run_config.method_options import overlaid, parse_options
+from run_config.profiles import PROFILES
 
 PATHS = ("data_dir", "initial_model", "sites", "overrides", "out", "config")
 _OPTIONS = ("defense_options", "attack_options")
@@ -28,17 +31,27 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         ) from None
 
 
-def with_file(settings: Mapping[str, Any]) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
+    filed = located(read_toml(path), path.parent)
+    if "config" in filed:
+        raise SettingsError(f"{path} names another config file. Put all settings in one.")
+    return filed
+
+
+def with_file(settings: Mapping[str, Any], default_defense: str) -> dict[str, Any]:
     """Settings under Python's names, laid over those of the file that `config` names."""
     given = _named(settings)
     if "config" not in given:
         return given
-    path = locate(str(given.pop("config")))
-    filed = located(read_toml(path), path.parent)
-    if "config" in filed:
-        raise SettingsError(f"{path} names another config file. Put all settings in one.")
+    filed = read_settings(locate(str(given.pop("config"))))
     if "local_epochs" in given:
         filed.pop("local_steps", None)
+    preset = PROFILES.get(str((given | filed).get("profile")), {})
+    meant = {"defense": default_defense} | preset | filed  # whose options the file holds
+    for method in meant.keys() & given.keys() & {"defense", "attack"}:
+        replaced = _located(method, given[method], Path()) != meant[method]
+        if replaced and filed.pop(f"{method}_options", None):
+            _note_left_out(method, str(meant[method]))
     with explained():
         options = {
             key: overlaid(filed[key], parse_options(given[key]))
@@ -46,6 +59,13 @@ def with_file(settings: Mapping[str, Any]) -> dict[str, Any]:
             if key in filed and key in given
         }
     return filed | given | options
+
+
+@cache  # both apps read the settings many times
+def _note_left_out(method: str, name: str) -> None:
+    logging.getLogger("fedsieve").warning(
+        "The file's [%s-options] are left out, since they are for %s.", method, nearby(name)
+    )
 
 
 def located(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:

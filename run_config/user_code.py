@@ -39,6 +39,11 @@ def find(kind: str, name: str, own: Mapping[str, Choice]) -> Choice | Any:
     if name in own:
         return own[name]
     reference = name if is_reference(name) else installed(kind).get(name)
+    if reference is None and name.endswith(".py"):
+        raise SettingsError(
+            f"The {kind} {name!r} names only a file. Add the class or function in it, as in "
+            f"{name}:name."
+        )
     if reference is None:
         raise unknown(kind, name, [*own, *installed(kind)])
     place, _, attribute = reference.rpartition(":")

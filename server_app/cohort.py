@@ -1,19 +1,22 @@
 """Shows a strategy client numbers in place of Flower's random node ids."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-from run_config import RunError
+from run_config import AttackError, RunError
 from server_app.grids import BlockingGrid
 from server_app.roster import Roster
 
 
 class Cohort(BlockingGrid):
-    def __init__(self, grid: Grid, roster: Roster, clients: int) -> None:
+    def __init__(
+        self, grid: Grid, roster: Roster, clients: int, attackers: Collection[int]
+    ) -> None:
         super().__init__(grid.run)
         self._grid, self._roster, self._clients = grid, roster, clients
+        self._attackers = attackers
         self._nodes: dict[int, int] = {}
         self._failing: set[int] = set()  # since the last answer of any client
 
@@ -48,8 +51,16 @@ class Cohort(BlockingGrid):
             for asked, sent in pairs
             if (answer := by_question.get(sent.metadata.message_id)) is not None
         ]
+        self._stop_if_an_attack_fails(replies)
         self._stop_if_all_fail({asked.metadata.dst_node_id for asked, _ in pairs}, replies)
         return replies
+
+    def _stop_if_an_attack_fails(self, replies: list[Message]) -> None:
+        """Only the run's own attackers are believed, so no real site can end a run this way."""
+        for reply in replies:
+            failed = reply.has_error() and reply.error.code == AttackError.CODE
+            if failed and reply.metadata.src_node_id in self._attackers:
+                raise AttackError(reply.error.reason)
 
     def _stop_if_all_fail(self, asked: set[int], replies: list[Message]) -> None:
         answered = any(reply.has_content() for reply in replies)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from run_config import RunConfig
+from run_config.locations import nearby
 from workloads.datasets import Dataset
 from workloads.datasets.dataset import numbered
 from workloads.unusual_clients import unusual_clients
@@ -31,9 +32,12 @@ def log_to_console(*, progress: bool = True) -> None:
 
 
 def show_start(config: RunConfig, attackers: Sequence[int]) -> None:
-    threat = f"{config.attack} by clients {_listed(attackers)}" if attackers else "no attack"
-    data = f"{config.model} on {config.dataset}, {config.clients} clients ({config.partition})"
-    logger.info("%s, defense %s, %s", data, config.defense, threat)
+    model, dataset, defense, attack = map(
+        nearby, (config.model, config.dataset, config.defense, config.attack)
+    )
+    threat = f"{attack} by clients {_listed(attackers)}" if attackers else "no attack"
+    data = f"{model} on {dataset}, {config.clients} clients ({config.partition})"
+    logger.info("%s, defense %s, %s", data, defense, threat)
     if idle := config.idle_settings():
         logger.warning("No effect with this partition, schedule or attack: %s", ", ".join(idle))
 

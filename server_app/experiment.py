@@ -9,7 +9,7 @@ from flwr.app import ArrayRecord
 from flwr.serverapp import Grid
 
 from attacks.adversary import Adversary
-from run_config import VERSION, RunConfig, SettingsError, explained
+from run_config import VERSION, RunConfig, RunError, explained
 from server_app.cohort import Cohort
 from server_app.console import show_start, show_summary
 from server_app.defenses import defense_for, with_server_data
@@ -19,10 +19,11 @@ from server_app.legacy import LegacyBridge
 from server_app.recorder import Recorder
 from server_app.relay import relayed
 from server_app.results import AUDIT, CHECKPOINT, ResultsFolder
-from server_app.roster import Roster
+from server_app.roster import Roster, checked_sites
 from server_app.sampling import SeededFedAvg, SeededLegacyFedAvg
 from strategies.flower.defend import defend
-from strategies.operations.sites import Sites, read_names
+from strategies.operations.sites import read_names
+from strategies.soundness import UnsoundDefense
 from workloads.process import prepare_process
 from workloads.workload import Workload
 
@@ -34,16 +35,13 @@ class Experiment:
         prepare_process(config.threads)
         self.config = config
         self.summary: dict[str, Any] = {}
-        self._adversary = Adversary(config)
-        self._defense = defense_for(config, self._adversary)
+        with config.hinting_at_misplaced_settings():
+            self._adversary = Adversary(config)
+            self._defense = defense_for(config, self._adversary)
         workload = Workload(config)
         with explained():
             names = read_names(config.sites).values() or workload.client_names
-            sites = Sites(dict(enumerate(names)), config.overrides)
-        if strangers := sorted(sites.overrides.keys() - sites.names.keys()):
-            raise SettingsError(
-                f"overrides names {strangers}, but clients are 0 to {config.clients - 1}."
-            )
+        sites = checked_sites(names, config)
         self._model = workload.initial_model()
         self._defense = with_server_data(self._defense, config, workload.dataset)
         self._dataset = workload.dataset
@@ -72,7 +70,7 @@ class Experiment:
         show_start(config, sorted(self._adversary.members))
         guard = defended.guard
         grid = relayed(
-            Cohort(grid, roster, config.clients),
+            Cohort(grid, roster, config.clients, self._adversary.members),
             config,
             self._adversary,
             self._model,
@@ -90,9 +88,12 @@ class Experiment:
             self.folder.rewind(defended.resumed_after)
             recorder = Recorder(config, self._adversary, self._examiner, self.folder)
             initial = ArrayRecord(self._model.state_dict())
-            strategy.start(
-                grid, initial, config.rounds, config.round_timeout, evaluate_fn=after_round
-            )
+            try:
+                strategy.start(
+                    grid, initial, config.rounds, config.round_timeout, evaluate_fn=after_round
+                )
+            except UnsoundDefense as error:
+                raise RunError(str(error)) from None
             self.summary = recorder.summary(detects=self._defense.detects)
             synthetic = guard.network and guard.defense.synthetic_inputs(guard.network)
             pictures = gallery(synthetic, self._adversary, self._dataset)

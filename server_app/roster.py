@@ -1,15 +1,28 @@
 """Which node plays which client."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import mode
 from typing import NamedTuple, Protocol
 
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 from flwr.serverapp import Grid
 
+from run_config import RunConfig, SettingsError, explained
 from strategies.log import logger
+from strategies.operations.sites import Sites
 from strategies.replies.reply import quote
+
+
+def checked_sites(names: Iterable[str], config: RunConfig) -> Sites:
+    """The clients' names in order, with overrides that concern none but them."""
+    with explained():
+        sites = Sites(dict(enumerate(names)), config.overrides)
+    if strangers := sorted(sites.overrides.keys() - sites.names.keys()):
+        raise SettingsError(
+            f"overrides names {strangers}, but clients are 0 to {config.clients - 1}."
+        )
+    return sites
 
 
 class Roster(Protocol):

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from attacks.adversary import ATTACKS
-from run_config import PROFILES
+from attacks.attack import Attack
+from run_config import PROFILES, SettingsError
 from run_config.user_code import find, installed
 from server_app.defenses import KINDS
 from strategies.catalogue import DEFENSES
@@ -27,6 +28,15 @@ def names() -> dict[str, list[str]]:
     }
     listed = {f"{kind}s": list(dict.fromkeys([*own[kind], *installed(kind)])) for kind in own}
     return listed | {"profiles": list(PROFILES)}
+
+
+def kind_of(reference: str) -> str:
+    """Whether a user's own class is a defense or an attack."""
+    method = find("method", reference, {})
+    for kind, base in (("defense", Defense), ("attack", Attack)):
+        if isinstance(method, type) and issubclass(method, base):
+            return kind
+    raise SettingsError(f"{reference} must be a subclass of fedsieve.Defense or fedsieve.Attack.")
 
 
 def describe(kind: str, name: str) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from run_config import unknown
-from simulation.catalogue import METHODS, describe, names
+from run_config.user_code import is_reference
+from simulation.catalogue import METHODS, describe, kind_of, names
+from strategies.catalogue import DEFENSES
 
 _INTRODUCTION = """# Catalogue
 
@@ -43,7 +45,7 @@ def as_markdown(name: str | None) -> str:
             families.setdefault(describe(kind, each)["class"], []).append(each)
         for family in families.values():
             lines += [f"### {', '.join(f'`{each}`' for each in family)}", ""]
-            lines += _section(describe(kind, family[0]), with_class=kind == "defense")
+            lines += _section(describe(kind, family[0]), with_class=family[0] in DEFENSES)
     return "\n".join(lines).strip()
 
 
@@ -53,6 +55,8 @@ def _chosen(name: str | None) -> dict[str, list[str]]:
         return every
     if chosen := {kind: [name] for kind in every if name in every[kind]}:
         return chosen
+    if is_reference(name) or name.endswith(".py"):
+        return {kind_of(name): [name]}
     raise unknown("defense or attack", name, [each for kind in every for each in every[kind]])
 
 
@@ -78,7 +82,7 @@ def _entry(method: dict[str, Any], *, full: bool) -> Iterator[str]:
 def _section(method: dict[str, Any], *, with_class: bool) -> Iterator[str]:
     yield from [*_wrapped(f"{method['summary']} {method['description']}"), ""]
     facts = {"Source": method["citation"], "Needs": method["needs"]}
-    if with_class and method["class"] != "Oracle":
+    if with_class:
         facts["Class"] = f"`fedsieve.{method['class']}`"
     bullets = [f"**{label}:** {text}" for label, text in facts.items() if text]
     for bullet in [*bullets, *method["deviations"]]:

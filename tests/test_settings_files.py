@@ -61,6 +61,14 @@ def test_another_method_does_not_inherit_the_options_of_the_one_in_the_file(file
     assert config.defense_options["rule"] == "median"
 
 
+def test_a_flag_that_replaces_a_method_leaves_the_files_options_for_it_out(file, tmp_path):
+    config = RunConfig.of({"config": file, "defense": "median", "attack": "lie"})
+    assert (config.defense_options, config.attack_options) == ({}, {})
+    plain = RunConfig.of({"config": file})
+    same = {"defense": plain.defense, "attack": f"trim + {tmp_path}/mine.py:Flip"}
+    assert RunConfig.of({"config": file, **same}) == plain
+
+
 def test_every_path_setting_is_taken_from_the_files_folder():
     fields = RunConfig.model_fields.items()
     assert {"config", *(key for key, each in fields if Location in get_args(each.annotation))} == {

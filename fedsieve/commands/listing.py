@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", help="describe this defense or attack in full")
+    parser.add_argument("name", nargs="?", help="a defense or attack, or file.py:Name, in full")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--markdown", action="store_true", help="print the catalogue page")

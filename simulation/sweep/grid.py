@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from run_config import SettingsError, unknown
+from run_config.locations import locate
 from run_config.method_options import parse_options
+from run_config.settings_file import read_settings
 from simulation.sweep.faults import Faults
 from simulation.sweep.methods import OPTION_TABLES
 from simulation.sweep.values import Cell, Key, checked, is_setting, steps
@@ -26,7 +28,8 @@ class Grid:
         self.base: Cell = {}
         self.base_is_sound = True
         tables = self._tables(document)
-        for key, value in self._leaves("[base]", tables["base"]):
+        base = dict(self._leaves("[base]", tables["base"]))
+        for key, value in (self._filed(base.pop(("config",), None)) | base).items():
             self._fix(key, value)
         self.cells = self._cells("[grid]", tables["grid"])
         self.excluded = [
@@ -71,6 +74,17 @@ class Grid:
                 yield from self._leaves(place, value, key)
             else:
                 yield key, value
+
+    def _filed(self, name: object) -> Cell:
+        """The settings of a run's file, but for those that place that one run."""
+        if not name:
+            return {}
+        with self._faults.at("[base] config"):
+            filed = read_settings(locate(str(name), self._folder))
+            shared = {key: filed[key] for key in filed if key not in ("out", "resume")}
+            return dict(self._leaves("[base] config:", shared))
+        self.base_is_sound = False
+        return {}
 
     def _fix(self, key: Key, value: Any) -> None:
         if key == ("out",) and isinstance(value, str):

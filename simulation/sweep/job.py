@@ -6,11 +6,11 @@ from itertools import product
 from pathlib import Path
 
 from attacks.adversary import Adversary
-from run_config import RunConfig, SettingsError, explained
+from run_config import RunConfig, SettingsError
 from server_app.defenses import defense_for
+from server_app.roster import checked_sites
 from simulation.sweep.identity import identify
 from simulation.sweep.sources import Sources
-from strategies.operations.sites import Sites
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ class Planner:
         defense = defense_for(config, adversary)
         fingerprint = self._fingerprint(Sources.of(config))
         if config.overrides and config.partition != "natural":  # where the data names the sites
-            with explained():
-                Sites({i: f"client {i}" for i in range(config.clients)}, config.overrides)
+            checked_sites((f"client {i}" for i in range(config.clients)), config)
         attacks = [team.attack for team in adversary.teams]
         return Job(identify(config, defense, attacks, fingerprint), config, fingerprint, label)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from run_config import RunConfig, unknown
+from run_config.locations import nearby
 from simulation.sweep.faults import Faults
 from simulation.sweep.grid import Grid
 from simulation.sweep.job import Job, Planner
@@ -18,7 +19,7 @@ class Plan:
     """The runs of a sweep file that lies in `folder`. `flags` override its settings."""
 
     def __init__(self, document: Mapping[str, Any], folder: Path, flags: Mapping[str, Any]) -> None:
-        self._faults = Faults()
+        self._faults, self._folder = Faults(), folder
         self._grid = grid = Grid(document, folder, self._faults)
         self._planner, self._classes = Planner(), cache(classes)
         self._jobs: dict[str, Job] = {}
@@ -53,7 +54,7 @@ class Plan:
             yield f"{'.'.join(key)} has no effect on any run."
         for number, pattern in enumerate(self._grid.excluded):
             if number not in self._matched:
-                yield f"No cell has {_label(pattern)}, which [[exclude]] names."
+                yield f"No cell has {_label(pattern, self._folder)}, which [[exclude]] names."
 
     def _excludes(self, cell: Cell) -> bool:
         usual = _defaults(cell.get(("profile",)))
@@ -101,7 +102,7 @@ class Plan:
 
     def _describe(self, cell: Cell, used: set[Key]) -> str:
         shown = {key: value for key, value in cell.items() if key in self._varied and key in used}
-        return _label(shown) or "[base]"
+        return _label(shown, self._folder) or "[base]"
 
 
 @cache
@@ -115,8 +116,8 @@ def _same(one: Any, other: Any) -> bool:
     return one == other or str(one) == str(other)
 
 
-def _label(cell: Cell) -> str:
-    texts = {".".join(key): str(value) for key, value in cell.items()}
+def _label(cell: Cell, folder: Path) -> str:
+    texts = {".".join(key): nearby(str(value), folder) for key, value in cell.items()}
     return " ".join(
         f"{key}={text if text.isprintable() else json.dumps(text)}" for key, text in texts.items()
     )

@@ -22,6 +22,7 @@ Key = tuple[str, ...]  # a setting, or the way to an option: ("defense-options",
 Cell = dict[Key, Any]
 
 _REFUSED = {
+    "config": "A settings file can only be named in [base].",
     "out": "Every run has its own folder. Name the sweep's with --out.",
     "resume": "A sweep always resumes. Leave this out.",
     "engine": 'Each run is a Ray task on the "local" engine. Leave this out.',

@@ -45,6 +45,12 @@ def test_one_method_in_full(capsys):
     assert "That is the method" in " ".join(listed(capsys, "flame").split())
 
 
+def test_an_own_method_is_described_from_its_file(capsys):
+    assert "radius=2: The greatest distance" in listed(capsys, OWN)
+    attack = f"{ROOT}/examples/own-methods/my_attack.py:Confuse"
+    assert "Confuse (attack)\n  Teach the model" in listed(capsys, attack)
+
+
 def test_the_page_is_current(capsys):
     """If this fails: fedsieve list --markdown > docs/catalogue.md"""
     assert listed(capsys, "--markdown") == (ROOT / "docs/catalogue.md").read_text()

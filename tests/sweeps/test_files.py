@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fedsieve.cli import main
 from run_config import SettingsError
 from simulation.public import sweep
-from tests.sweeps.helpers import labels, plan
+from tests.sweeps.helpers import ROOT, labels, plan
 
 
 def test_the_grid_overrides_the_base_and_leaves_out_excluded_cells():
@@ -212,3 +212,25 @@ def test_a_mapping_may_hold_ranges_arrays_and_paths(tmp_path):
 def test_impossible_flags_are_refused(flags, message):
     with pytest.raises(SettingsError, match=message):
         sweep({"grid": {"seed": [0]}}, **flags)
+
+
+def test_the_base_can_start_from_a_runs_file(tmp_path):
+    (tmp_path / "run.toml").write_text(
+        'rounds = 3\nlr = 0.5\nout = "mine"\ndefense = "flame"\n[defense-options]\nrule = "median"'
+    )
+    planned = plan('[base]\nconfig = "run.toml"\nlr = 0.2\n[grid]\nseed = [0, 1]', tmp_path)
+    config = planned.jobs[1].config
+    assert (config.rounds, config.lr, config.seed, planned.out) == (3, 0.2, 1, None)
+    assert config.defense_options == {"rule": "median"}
+
+
+def test_an_override_for_no_client_is_refused_in_the_plan(tmp_path):
+    (tmp_path / "overrides.toml").write_text('7 = "exclude"')
+    with pytest.raises(SettingsError, match=r"clients=5: overrides names \[7\]"):
+        plan('[base]\noverrides = "overrides.toml"\n[grid]\nclients = [5, 10]', tmp_path)
+
+
+def test_a_label_has_paths_from_the_files_folder():
+    own = "own-methods/my_defense.py:NearMedian"
+    jobs = plan(f'[grid]\ndefense = ["median", "{own}"]', ROOT / "examples").jobs
+    assert [job.label for job in jobs] == ["defense=median", f"defense={own}"]

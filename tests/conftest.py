@@ -20,6 +20,15 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def _logging_restored():
+    """A command sets the log levels of its process, which later tests would inherit."""
+    from simulation.public import _process_restored
+
+    with _process_restored():
+        yield
+
+
 @pytest.fixture(
     params=["MessageServer", "LegacyServer"], ids=["message", "legacy"], scope="session"
 )

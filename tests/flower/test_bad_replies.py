@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from fedsieve import FLTrust
+from fedsieve import FLTrust, MultiKrum
 from simulation.local import LocalGrid
 from strategies.catalogue import DEFENSES
 from tests.flower.harness import (
@@ -153,7 +153,8 @@ def test_bad_training_reply_is_left_out(Server, case, position, net):
     assert server.metrics["loss"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("defense", DEFENSES)
+# DeepSight refuses NET's two classes.
+@pytest.mark.parametrize("defense", [each for each in DEFENSES if each != "deepsight"])
 def test_no_defense_sees_a_bad_reply(Server, defense):
     settings = {"model": NET, "example_input": torch.zeros(1, 2)}
     if defense == "fltrust":
@@ -252,7 +253,7 @@ def test_no_damage_to_the_bytes_ends_the_round(Server, offset, damage):
     assert ((result["0.bias"] >= 1) & (result["0.bias"] <= 3)).all()
 
 
-@pytest.mark.parametrize("defense", ["fedavg", "median", "multi-krum"])
+@pytest.mark.parametrize("defense", ["fedavg", "median", MultiKrum(num_malicious=0)])
 def test_another_key_order_is_put_right(defense):
     backwards = [Sent(dict(reversed(each.arrays.items()))) for each in honest()[:2]]
     server = MessageServer(model(), defense, "FedAvgM", {"server_momentum": 0.9})

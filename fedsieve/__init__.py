@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "strategies.public": """
-        defend check Verdict Defense Filter Round Decision check_defense defense_checks
+        defend check Sieve Verdict Defense Filter Round Decision check_defense defense_checks
         SafeFL GanAuth Mean Median TrimmedMean Krum MultiKrum Bulyan GeoMedian NormClip NNM DnC
         FLAME FLDetector FLTrust DeepSight BackdoorIndicator FreqFed FedREDefense FoolsGold AlignIns
     """,

@@ -22,6 +22,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> ValueError:
     return ValueError(f"Unknown {kind} {name!r}.{hint} Choices: {', '.join(names) or 'none'}.")
 
 
+# Field annotation for a list, which the command line gives with spaces between.
+Spaced = BeforeValidator(lambda given: given.split() if isinstance(given, str) else given)
+
+
 class Options(BaseModel):
     """A method whose fields are its options. Text is converted and typos are refused."""
 

@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt, SerializeAsAny, model_validator
+from pydantic import NonNegativeFloat, PositiveInt, SerializeAsAny, model_validator
 from torch import Tensor
 
 from strategies.defense import Defense, Filter, rule_named
 from strategies.defenses.clipping import NormClip
 from strategies.defenses.krum import MultiKrum
 from strategies.network import Network
+from strategies.options import Spaced
 from strategies.parts.clustering import Mask, k_means
 from strategies.parts.generator import Generator
 from strategies.parts.scoring import Metric, Scores, judge, score
@@ -33,10 +34,6 @@ _THRESHOLDS: dict[str, Callable[[Scores], Any]] = {
     "mixed-1": lambda costs: min(np.mean(costs), np.median(costs)),
     "mixed-2": lambda costs: (np.mean(costs) + np.median(costs)) / 2,
 }
-
-
-def _split_text(given: Any) -> Any:
-    return given.split() if isinstance(given, str) else given
 
 
 class GanAuth(Filter):
@@ -76,7 +73,7 @@ class GanAuth(Filter):
         rule=NormClip()
     )
     """The rule of a robust warm-up."""
-    trusted: Annotated[tuple[int, ...], BeforeValidator(_split_text)] = ()
+    trusted: Annotated[tuple[int, ...], Spaced] = ()
     """The node ids that count in a trusted warm-up, with spaces between."""
     generator: Generator = Generator()
 

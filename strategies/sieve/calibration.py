@@ -20,10 +20,8 @@ class Cohort(NamedTuple):
     sampled: bool  # whether they are only a part of the federation, and so may be mostly attackers
 
 
-def deviations(
-    values: Tensor, floors: Tensor, cohort: Cohort, state: dict[str, Tensor]
-) -> tuple[Tensor, Tensor]:
-    """`values`, [n, kinds], in deviations from the core's median; and that median.
+def deviations(values: Tensor, floors: Tensor, cohort: Cohort, state: dict[str, Tensor]) -> Tensor:
+    """`values`, [n, kinds], in deviations from the core's median, which joins the state.
 
     The core is the part of the peers that is most usual now and least in doubt from before. A value
     that is NaN was not measured, and deviates by 0.
@@ -49,4 +47,4 @@ def deviations(
     seen = _MEMORY * seen + freedom
     pooled = pooled.lerp(spread, freedom / seen.double())
     state |= {"spread": pooled, "seen": seen, "centre": centre}
-    return ((values - centre) / pooled.maximum(spread).maximum(floors)).nan_to_num(0), centre
+    return ((values - centre) / pooled.maximum(spread).maximum(floors)).nan_to_num(0)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import torch
 
 Name = Literal[
-    "length", "contradiction", "inflation", "opposition", "novelty", "focus", "likeness", "echo"
+    "length", "idleness", "contradiction", "opposition", "concentration", "likeness", "echo"
 ]
 
 
@@ -17,15 +17,18 @@ class Kind(NamedTuple):
 
 
 KINDS: dict[Name, Kind] = {
-    "length": Kind(12, 4.5, 0.22, "is longer than the others"),
-    "contradiction": Kind(12, 6, 0.02, "undoes what the output layer has learned"),
-    "inflation": Kind(25, 25, 0.02, "only inflates the output layer"),
-    "opposition": Kind(16, 18, 0.05, "points against the others"),
-    "novelty": Kind(8, 10, 0.12, "moves weights that usual updates leave alone"),
-    "focus": Kind(22, 12, 0.03, "pushes along a single direction"),
-    "likeness": Kind(6, 3, 0.025, "resembles another client's in this round"),
-    "echo": Kind(7, 8, 0.02, "repeats what other clients sent before"),
+    "length": Kind(9, 6.5, 0.22, "is longer than the others"),
+    "idleness": Kind(30, 30, 0.22, "is next to nothing"),
+    "contradiction": Kind(16, 8, 0.02, "undoes what the output layer has learned"),
+    "opposition": Kind(17, 24, 0.05, "points against the others"),
+    "concentration": Kind(14, 11, 0.15, "dwells on inputs that others hardly use"),
+    "likeness": Kind(6, 3, 0.025, "resembles another client's of the same round"),
+    "echo": Kind(6.5, 6.5, 0.02, "repeats what other clients sent before"),
 }
 
 COLUMN = {name: column for column, name in enumerate(KINDS)}
 ONCE, LASTING, FLOORS = torch.tensor([kind[:3] for kind in KINDS.values()], dtype=torch.float64).T
+
+
+def columns(*names: Name) -> list[int]:
+    return [COLUMN[name] for name in names]

@@ -10,6 +10,7 @@ from attacks.backdoors.iba import IBA
 from attacks.backdoors.projected import Neurotoxin, PGDBackdoor
 from attacks.backdoors.two_phase import TwoPhase
 from attacks.choice import chosen_attacks, title
+from attacks.evasion.evasive import Evasive, EvasiveBackdoor
 from attacks.turn import Memory
 from attacks.untargeted.fake_clients import MPAF, PoisonedFL
 from attacks.untargeted.optimised import Adaptive, MinMax, MinSum
@@ -23,7 +24,7 @@ from workloads.datasets import Dataset, Samples
 ATTACKS: dict[str, type[Attack]] = by_name(
     *(Trim, Scaling, DBA, Lie, SignFlip, LabelFlip, Noise, TwoPhase, Adaptive, MinMax, MinSum),
     *(IPM, MPAF, Neurotoxin, IBA, CleanLabel, PGDBackdoor, A3FL, PoisonedFL),
-    *(HiddenPush, ForgedBuffers),
+    *(HiddenPush, ForgedBuffers, Evasive, EvasiveBackdoor),
 )
 
 

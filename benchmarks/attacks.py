@@ -23,7 +23,10 @@ OPTIONS = {
     "dba": ["strength=2"],
     "lie": ["", "strength=3"],
     "clean-label": ["", "bound=0.125"],
+    "forged-buffers": [],  # LeNet-5 has none
 }
+WITH_BUFFERS: Settings = {"dataset": "digits", "model": "resnet20", "rounds": 15, "local-steps": 4}
+FORGERIES = [("none", ""), ("forged-buffers", ""), ("forged-buffers", "statistic=variance")]
 
 
 def tables(common: Settings, data_dir: Path, out: Path) -> Iterator[str]:
@@ -38,20 +41,27 @@ def tables(common: Settings, data_dir: Path, out: Path) -> Iterator[str]:
         {**common, "attack": name, "attack-options": options, "defense": defense}
         for name, options, defense in wanted
     ]
+    configs += [
+        {**common, **WITH_BUFFERS, "attack": name, "attack-options": options}
+        for name, options in FORGERIES
+    ]
     summaries = run_all(configs, data_dir, out)
 
-    yield "| Attack | Accuracy | Seconds |\n|---|---|---|"
+    yield "| Attack | Accuracy |\n|---|---|"
     for row in untargeted:
         run = next(summaries)
-        yield f"| {_label(*row)} | {run['accuracy_last_5']:.3f} | {run['seconds']:.0f} |"
-    yield "\n| Backdoor | Accuracy | Success | On a clean model | Seconds |\n|---|---|---|---|---|"
+        yield f"| {_label(*row)} | {run['accuracy_last_5']:.3f} |"
+    yield "\n| Backdoor | Accuracy | Success | On a clean model |\n|---|---|---|---|"
     for row in backdoors:
         run, clean = next(summaries), next(summaries)
         yield (
             f"| {_label(*row)} | {run['accuracy_last_5']:.3f} "
             f"| {run['attack_success_rate_last_5']:.3f} "
-            f"| {clean['attack_success_rate_last_5']:.3f} | {run['seconds']:.0f} |"
+            f"| {clean['attack_success_rate_last_5']:.3f} |"
         )
+    yield "\n| With BatchNorm | Accuracy |\n|---|---|"
+    for row in FORGERIES:
+        yield f"| {_label(*row)} | {next(summaries)['accuracy_last_5']:.3f} |"
 
 
 def _label(name: str, options: str) -> str:

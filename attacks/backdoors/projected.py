@@ -21,12 +21,12 @@ _TRIGGER = (
 )
 
 
-class _Square(Backdoor):
+class SquareBackdoor(Backdoor):
     def stamp(self, inputs: Tensor, dataset: Dataset, memory: Memory) -> Tensor:
         return whitened(inputs, square(dataset), dataset)
 
 
-class PGDBackdoor(_Square):
+class PGDBackdoor(SquareBackdoor):
     """Plant the backdoor within a ball round the global model, so as to pass norm checks."""
 
     name = "pgd-backdoor"
@@ -65,7 +65,7 @@ def _honest_length(turn: Turn) -> float:
     return float(honest.update().norm())
 
 
-class Neurotoxin(_Square):
+class Neurotoxin(SquareBackdoor):
     """Plant the backdoor only in the parameters that honest training moves least, so it lasts."""
 
     name = "neurotoxin"

@@ -15,7 +15,7 @@ from tests.attacks.test_runs import OWN
 from tests.runs.helpers import lines, outcome, simulate
 
 STATEFUL = {
-    "attack": "iba+a3fl+clean-label+neurotoxin+poisonedfl+adaptive",
+    "attack": "iba+a3fl+clean-label+neurotoxin+poisonedfl+adaptive+evasive",
     "attack_options": "patience=2,usage=global-update,test-every=2,poisonedfl.strength=2",
     "model": f"{OWN}:Awkward",
     "defense": "norm-clip",

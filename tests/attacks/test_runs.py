@@ -36,7 +36,7 @@ def test_each_attack_runs_alone_on_any_data_and_an_awkward_model(tmp_path, caplo
     settings = {**AWKWARD, "dataset": f"{OWN}:{data}", "attack": name, "batch_size": 5}
     settings |= {"knowledge": "partial"} if data == "table" else {}
     settings |= {"attack_options": "patience=1"} if name == "iba" else {}
-    settings |= {"attack_strength": 2} if name in ("mpaf", "adaptive") else {}
+    settings |= {"attack_strength": 2} if name in ("mpaf", "adaptive", "evasive") else {}
     if data == "tokens":
         settings["model"] = f"{OWN}:reader"
         if issubclass(ATTACKS[name], LearnedBackdoor):

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from workloads.transfers import sent
+
 
 class Coordinates:
     """Frozen parameters are left out, and tied ones count once."""
@@ -37,6 +39,6 @@ class Coordinates:
 
     @torch.no_grad()
     def assign(self, vector: Tensor) -> None:
-        state = self.state(vector)
+        state = self.state(sent(vector, next(iter(self.parameters.values())).device))
         for name, each in self.parameters.items():
             each.copy_(state[name])

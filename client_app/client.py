@@ -16,6 +16,7 @@ from attacks.turn import Turn
 from run_config import AttackError, RunConfig, random_stream
 from workloads.process import prepare_process, seeded
 from workloads.training import local_batches, train
+from workloads.transfers import fetched, load
 from workloads.workload import Workload
 
 State = dict[str, Tensor]
@@ -55,7 +56,7 @@ class Client:
 
     def _train(self, number: int, instruction: RecordDict) -> tuple[State, float]:
         config, model, round = self.config, self._model, _round_of(instruction)
-        model.load_state_dict(_tensors(instruction, "arrays"))
+        load(model, _tensors(instruction, "arrays"))
         batches = local_batches(
             self._workload.dataset.train,
             self._workload.rows_of(number),
@@ -68,15 +69,15 @@ class Client:
             random = random_stream(config.seed, "noise", round, number)
             noise = torch.from_numpy(random.standard_normal(len(trained), "float32"))
             self._coordinates.assign(trained + config.client_noise * noise)
-        return model.state_dict(), loss
+        return fetched(model.state_dict()), loss
 
     def _attack(self, number: int, instruction: RecordDict) -> tuple[State, float]:
         with self._turn(number, instruction, "attack") as (attack, turn):
             loss = float(attack.train(turn))
-            state = self._model.state_dict()
+            state = fetched(self._model.state_dict())
             state |= self._coordinates.state(turn.start + attack.distort(turn.update(), turn))
             held = dict(self._model.named_buffers(remove_duplicate=False))
-            buffers = {name: value.cpu() for name, value in state.items() if name in held}
+            buffers = {name: value for name, value in state.items() if name in held}
             return state | attack.distort_buffers(buffers, turn), loss
 
     @contextmanager
@@ -88,7 +89,7 @@ class Client:
         team = self._adversary.team_of(number, round)
         if team is None:
             raise ValueError(f"Client {number} is honest in round {round}.")
-        self._model.load_state_dict(_tensors(instruction, "arrays"))
+        load(self._model, _tensors(instruction, "arrays"))
         self._model.eval()
         turn = Turn(
             config=self.config,

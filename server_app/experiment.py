@@ -25,6 +25,7 @@ from strategies.flower.defend import defend
 from strategies.operations.sites import read_names
 from strategies.soundness import UnsoundDefense
 from workloads.process import prepare_process
+from workloads.transfers import load
 from workloads.workload import Workload
 
 
@@ -81,7 +82,7 @@ class Experiment:
 
         def after_round(round: int, arrays: ArrayRecord) -> None:
             if round >= max(1, defended.resumed_after):
-                self._model.load_state_dict(arrays.to_torch_state_dict())
+                load(self._model, arrays.to_torch_state_dict())
                 recorder.record(round, self._model, defended.last_findings, guard.cost)
 
         with closing(self.folder):

@@ -124,7 +124,7 @@ class Network:
             tied[id(own)] = name, value.detach() if name in self._frozen else value
         for name, buffer in buffers.items():
             own = self._tensors[name]
-            tied[id(own)] = name, None if buffer is None else buffer.to(own)
+            tied[id(own)] = name, None if buffer is None else buffer.to(own, non_blocking=True)
         return dict(tied.values())
 
     @cached_property

@@ -14,6 +14,7 @@ from run_config import RunConfig, random_stream
 from workloads.datasets import Samples
 from workloads.optimizers import optimizer
 from workloads.process import seeded
+from workloads.transfers import sent
 
 
 def learning_rate(config: RunConfig, round: int) -> float:
@@ -66,11 +67,11 @@ def train(
             if len(labels) == 1:  # one sample has no batch statistics
                 for norm in norms:
                     norm.eval()
-            value = loss(model, Samples(inputs.to(device), labels.to(device)))
+            value = loss(model, Samples(sent(inputs, device), sent(labels, device)))
             step(value)
             after_step()
-            losses.append(value.item())
-    return sum(losses) / len(losses)
+            losses.append(value.detach().reshape(()))
+    return sum(torch.stack(losses).tolist()) / len(losses)
 
 
 @torch.no_grad()
@@ -79,7 +80,7 @@ def predict(model: nn.Module, inputs: Tensor) -> Tensor:
     model.eval()
     device = next(model.parameters()).device
     with seeded(random_stream(0, "predict"), device):  # some models draw even when tested
-        logits = torch.cat([model(batch.to(device)) for batch in inputs.split(128)]).cpu()
+        logits = torch.cat([model(sent(batch, device)) for batch in inputs.split(128)]).cpu()
     return logits.argmax(dim=1).masked_fill(logits.isnan().any(dim=1), -1)
 
 

@@ -52,7 +52,7 @@ def fold(values: Tensor, dim: int, size: int, seed: int) -> Tensor:
 
 
 def unit(matrices: Tensor) -> Tensor:
-    return normalize(matrices, dim=(1, 2), eps=1e-30)
+    return normalize(matrices.flatten(1), eps=1e-30).view_as(matrices)
 
 
 def _usual_use(use: Tensor, key: str, state: dict[str, Tensor]) -> Tensor:

@@ -20,11 +20,12 @@ def example(folder: Path, *, defended: bool) -> Path:
     )
     if defended:
         # The warm-up ends within the run, so synthesis and scoring are in the figure.
-        extras = (
-            f'SafeFL(trajectory_length=4), audit_log="{folder}/audit", checkpoint="{folder}/state"'
+        arguments = (
+            "SafeFL(trajectory_length=4), model=model, example_input=torch.zeros(1, 64), "
+            f'audit_log="{folder}/audit", checkpoint="{folder}/state"'
         )
-        code = code.replace("import defend", "import SafeFL, defend").replace(
-            '"safefl-cl", model=model', extras + ", model=model"
+        code = "import torch\n" + code.replace("import defend", "import SafeFL, defend").replace(
+            "defend(strategy)", f"defend(strategy, {arguments})"
         )
     else:
         code = re.sub(r".*\bdefend\b.*\n", "", code)

@@ -17,7 +17,7 @@ _VARIABLES = (
 )
 
 # A deployed round costs a process on every node, so the run has few rounds with more work in each.
-_DEFAULTS = {"defense": "safefl-cl", "attack": "scaling", "rounds": "10", "local-epochs": "3"}
+_DEFAULTS = {"defense": "sieve", "attack": "scaling", "rounds": "10", "local-epochs": "3"}
 _SHORT_WARM_UPS = {"safefl": "trajectory-length=5", "gan": "warmup-rounds=3"}
 
 # These name paths inside the containers, or follow from the compose file.

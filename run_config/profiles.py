@@ -12,6 +12,7 @@ _SAFEFL = {
     "batch_size": 64,
     "lr": 0.1,
     "rounds": 200,
+    "defense": "safefl-cl",
     "evaluate_every": 10,
 }
 

@@ -100,7 +100,7 @@ class RunConfig(BaseModel):
     lr_warmup_rounds: int = Field(0, ge=0)
     """Rounds over which the rate first climbs linearly."""
 
-    defense: Named = "safefl-cl"
+    defense: Named = "sieve"
     """The defense: a name, or your class as pkg.mod:Name or file.py:Name."""
     defense_options: Options = {}
     """Its options, as in "rule=norm-clip,trajectory-length=10"."""

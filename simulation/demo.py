@@ -16,7 +16,7 @@ def demo() -> None:
     console = Console(highlight=False, markup=False)
     console.print("20 clients learn to read digits, while 6 of them plant a backdoor.")
     table, folders = Table("defense", *LABELS.values()), {}
-    for defense, label in (("fedavg", "none"), ("safefl-cl", "safefl-cl"), ("oracle", "oracle")):
+    for defense, label in (("fedavg", "none"), ("sieve", "sieve"), ("oracle", "oracle")):
         experiment = run(RunConfig.of({**_SETTINGS, "defense": defense, "name": "Demo"}))
         folders[defense] = experiment.folder.path
         console.print(f"{defense}: results in {experiment.folder.path}", soft_wrap=True)
@@ -24,7 +24,7 @@ def demo() -> None:
         table.add_row(label, *("-" if rate is None else f"{rate:.1%}" for rate in rates))
     console.print(table)
     console.print("Attack success is the share of marked test images that the model calls a 0.")
-    console.print("The oracle is told who attacks; safefl-cl has to find out, with no data.")
+    console.print("The oracle is told who attacks; Sieve has to find out, with no data.")
     first = folders["fedavg"]
     page = report(*folders.values(), out=first.with_name(first.name.replace("fedavg", "demo", 1)))
     console.print(f"Report: {page}", soft_wrap=True)

@@ -19,7 +19,7 @@ from strategies.defenses.safefl import SafeFL
 from strategies.options import unknown
 from strategies.sieve.sieve import Sieve
 
-DEFAULT_DEFENSE = "safefl-cl"
+DEFAULT_DEFENSE = "sieve"
 
 _FILTERS: tuple[type[Defense], ...] = (
     FLAME,

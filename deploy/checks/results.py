@@ -22,11 +22,11 @@ def attackers_were_rejected(out: Path) -> None:
     assert len(attackers) == 2, attackers
     missed = [each for each in verdicts if each["malicious"] and each["accepted"]]
     assert not missed, missed
-    honest = [each["accepted"] for each in verdicts if not each["malicious"]]
-    assert sum(honest) >= 0.9 * len(honest), honest
+    wronged = [each for each in verdicts if not (each["malicious"] or each["accepted"])]
+    assert not wronged, wronged
     audit = (out / "audit.jsonl").read_text()
     assert all(f'"site-{number}"' in audit for number in attackers)
-    print(f"ok: sites {sorted(attackers)} attacked and were rejected in every round")
+    print(f"ok: sites {sorted(attackers)} attacked and were rejected in every round, and no other")
 
 
 def model_is_good(out: Path) -> None:

@@ -5,7 +5,14 @@ from typing import Literal, NamedTuple
 import torch
 
 Name = Literal[
-    "length", "idleness", "contradiction", "opposition", "concentration", "likeness", "echo"
+    "length",
+    "idleness",
+    "contradiction",
+    "opposition",
+    "concentration",
+    "copying",
+    "likeness",
+    "echo",
 ]
 
 
@@ -21,7 +28,8 @@ KINDS: dict[Name, Kind] = {
     "idleness": Kind(30, 30, 0.22, "is next to nothing"),
     "contradiction": Kind(16, 8, 0.02, "undoes what the output layer has learned"),
     "opposition": Kind(17, 24, 0.05, "points against the others"),
-    "concentration": Kind(14, 11, 0.15, "dwells on inputs that others hardly use"),
+    "concentration": Kind(11, 8.5, 0.2, "dwells on inputs that others hardly use"),
+    "copying": Kind(9, 6, 0.05, "is nearly another client's"),
     "likeness": Kind(6, 3, 0.025, "resembles another client's of the same round"),
     "echo": Kind(6.5, 6.5, 0.02, "repeats what other clients sent before"),
 }

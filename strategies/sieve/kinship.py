@@ -1,29 +1,36 @@
-"""Evidence that clients share a purpose, from their fingerprints. Higher is more suspicious."""
+"""Evidence that clients share a purpose. Higher is more suspicious."""
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from strategies.sieve.calibration import Cohort
+
+_DRIFT = 0.25  # how far the usual cosine of a sample may lie from the federation's
 _BANK = 200  # clients whose earlier updates are kept
 _FADE = 0.7  # of a kept update, in each round
 _FORGOTTEN = _FADE**8
 
 
-def usual_cosines(prints: Tensor, peers: Tensor) -> Tensor:
-    """Each update's median cosine with the other `peers`."""
-    cosines = (prints @ prints.T).fill_diagonal_(torch.nan)
-    return cosines[:, peers].nanquantile(0.5, dim=1).nan_to_num(0)
+class Pairs:
+    """The cosines between a round's clients. `usual` is each one's median with the other peers."""
 
+    def __init__(self, cosines: Tensor, cohort: Cohort, known: Tensor | None) -> None:
+        self._cosines = cosines.double().clamp(-1, 1).fill_diagonal_(torch.nan)
+        self.usual = self._cosines[:, cohort.peers].nanquantile(0.5, dim=1).nan_to_num(0)
+        if cohort.sampled and known is not None:  # most of a sample may be colluders
+            self.usual = self.usual.clamp(known - _DRIFT, known + _DRIFT)
 
-def likeness(prints: Tensor, usual: Tensor) -> Tensor:
-    """How much closer each update is to its nearest than is `usual` for it, from 0 to 1.
+    def closeness(self) -> Tensor:
+        """How much closer each client is to its nearest than is usual for it, from 0 to 1.
 
-    Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as far
-    as its nearest has a still nearer one.
-    """
-    above = (prints @ prints.T - usual[:, None]) / (1 - usual[:, None]).clamp_min(1e-3)
-    closest = above.fill_diagonal_(0).amax(dim=1).clamp_min(1e-6)
-    return (above * (closest[:, None] / closest).clamp_max(1)).amax(dim=1)
+        Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as
+        far as its nearest has a still nearer one.
+        """
+        usual = self.usual[:, None]
+        above = ((self._cosines - usual) / (1 - usual).clamp_min(1e-3)).nan_to_num(0)
+        closest = above.amax(dim=1).clamp_min(1e-6)
+        return (above * (closest[:, None] / closest).clamp_max(1)).amax(dim=1)
 
 
 def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:

@@ -23,8 +23,8 @@ def cohort_of(nodes: tuple[int, ...], state: dict[str, Tensor]) -> Cohort:
 
 
 def recorded(nodes: tuple[int, ...], now: Tensor, state: dict[str, Tensor]) -> Tensor:
-    """Add this round's deviations to the records, and return those."""
-    bounded = now.maximum(-LASTING) / (excess(now, LASTING) / _MOST).clamp_min(1)[:, None]
+    """Add this round's deviations to the records, and return those. Little credit is banked."""
+    bounded = now.clamp_min(-1) / (excess(now, LASTING) / _MOST).clamp_min(1)[:, None]
     records = bounded.lerp(_records(nodes, state), _MEMORY)
     state |= {key: row.clone() for key, row in zip(_keys(nodes), records, strict=True)}
     return records

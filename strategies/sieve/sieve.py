@@ -18,11 +18,12 @@ from strategies.sieve.reasons import reason
 from strategies.sieve.records import cohort_of, recorded
 from strategies.sieve.statistics import bounded_buffers
 
+_ORDINARY = 0.4  # of the limits
 _MOST_SIZE = 4  # times the median, for every claim but the largest
 
 
 class Sieve(Filter):
-    """Weighs seven kinds of evidence against the federation's own standard, and clips the rest.
+    """Weighs eight kinds of evidence against the federation's own standard, and clips the rest.
 
     It needs no model, no data, no count of attackers and no warm-up, and it can reject nobody.
     """
@@ -56,7 +57,7 @@ class Sieve(Filter):
         shares = seen.clamp_min(0) / torch.stack([ONCE, LASTING]) / self.tolerance
         suspicion = shares.norm(dim=2).amax(dim=1)
         accepted = suspicion < 1
-        evidence.learn(accepted, _ordinary(shares, accepted))
+        evidence.learn(accepted, _ordinary(shares))
 
         slack = self.clip - (self.clip - 1) * suspicion.clamp_max(1)
         scales = shrinkage(evidence.lengths, slack * evidence.usual_lengths)
@@ -73,15 +74,14 @@ class Sieve(Filter):
         return self.aggregate(round, verdicts, scales=shrinkage(lengths, self.clip * usual))
 
 
-def _ordinary(shares: Tensor, accepted: Tensor) -> Tensor:
+def _ordinary(shares: Tensor) -> Tensor:
     """Who may teach the fingerprints what to tone down.
 
-    One accepted attacker would hide its kind for good, so those in any doubt are left out. That
-    doubt does not rest on fingerprints, or a site that was once left out would stay unusual.
+    One attacker among them would hide its kind, so those in any doubt are left out. That doubt
+    does not rest on fingerprints: honest sites with like data would look more alike once left out.
     """
-    plain = shares[:, 0, columns("length", "contradiction", "concentration")].norm(dim=1) < 0.3
-    alone = shares[..., columns("likeness", "echo")].amax(dim=(1, 2)) < 0.4
-    return plain & (accepted | alone)
+    unwhitened = columns("length", "contradiction", "opposition", "concentration", "copying")
+    return shares[..., unwhitened].norm(dim=2).amax(dim=1) < _ORDINARY
 
 
 def _with_capped_claims(round: Round) -> Round:

@@ -16,7 +16,7 @@ from flwr.serverapp import strategy as modern
 from torch import nn
 
 import fedsieve
-from fedsieve import GanAuth, Krum, Median, SafeFL, defend
+from fedsieve import GanAuth, Krum, Median, SafeFL, Sieve, defend
 from simulation.local import LocalGrid
 from tests.flower.harness import Sent, clients, parameters, record, scalars, vector
 
@@ -25,10 +25,10 @@ X = torch.zeros(1, 3)
 
 
 @pytest.mark.parametrize("api", [legacy, modern])
-def test_it_returns_a_strategy_of_the_same_api_with_safefl_cl(api):
+def test_it_returns_a_strategy_of_the_same_api_with_sieve(api):
     strategy = defend(api.FedAvg(), model=NET, example_input=X)
     assert isinstance(strategy, api.Strategy)
-    assert strategy.defense == SafeFL(variant="cl")
+    assert strategy.defense == Sieve()
     assert strategy.last_verdicts == []
 
 

@@ -46,7 +46,7 @@ def refusal(capsys, *arguments):
         ("--attack trim --attack-options om=updates", "Did you mean 'on'"),
         ("--defense krum --clients 5", "needs 7 clients"),
         ("--defense-options rule=normclip", "Did you mean 'norm-clip'"),
-        ("--defense-options trajectory=5", "Did you mean 'trajectory_length'"),
+        ("--defense-options tolerant=5", "Did you mean 'tolerance'"),
         ("--defense-options variant=ml", "already sets variant"),
         ("--defense-options norm-clip", "key=value"),
         ("--defense gan-mean --defense-options warmup=trusted,trusted=12", "numbered 0 to 9"),
@@ -89,9 +89,9 @@ def test_the_demo_shows_the_difference(tmp_path, monkeypatch, capsys):
         name: json.loads(next(tmp_path.glob(f"runs/*-{name}-*/summary.json")).read_text())[
             "attack_success_rate"
         ]
-        for name in ("fedavg", "safefl-cl")
+        for name in ("fedavg", "sieve")
     }
-    assert success["fedavg"] > 0.9 and success["safefl-cl"] < 0.05
+    assert success["fedavg"] > 0.9 and success["sieve"] < 0.05
 
 
 def test_help_and_the_client_app_start_without_torch():

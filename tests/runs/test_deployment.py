@@ -46,7 +46,7 @@ def recorded(out, rounds):
 
 
 def test_a_deployment_gives_the_simulated_result(deployment, tmp_path):
-    settings = {"attack": "trim", "rounds": 2, "defense_options": "trajectory-length=2"}
+    settings = {"attack": "trim", "rounds": 2}
     output = deployment.run(ROOT, sites=deployment.sites, out=tmp_path / "deployed", **settings)
     assert "Finished in" in output, output
     simulate(tmp_path / "local", clients=3, **settings)
@@ -73,7 +73,7 @@ def test_a_node_is_killed_mid_round_and_comes_back(deployment, tmp_path):
 @pytest.mark.slow
 def test_the_server_is_killed_with_its_disk_full_and_resumes(tmp_path):
     out = tmp_path / "deployed"
-    settings = {"rounds": 4, "defense_options": "trajectory-length=3", "resume": True}
+    settings = {"rounds": 4, "resume": True}
     with Deployment(tmp_path, SITES) as deployment:
         run_id = deployment.submit(ROOT, sites=deployment.sites, out=out, **settings)
         wait_until(recorded(out, 1))

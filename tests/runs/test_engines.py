@@ -15,6 +15,7 @@ SETTINGS = {
     "attack": "trim+dba",
     "participation": 0.8,
     "partition": "dirichlet",
+    "defense": "safefl-cl",
     "defense_options": "trajectory-length=3,syngen.iterations=3",
     "rounds": 5,
     "seed": 3,

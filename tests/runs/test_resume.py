@@ -12,6 +12,7 @@ from tests.runs.helpers import lines, outcome, simulate
 SETTINGS = {
     "attack": "trim",
     "participation": 0.8,
+    "defense": "safefl-cl",
     "defense_options": "trajectory-length=8",
     "rounds": 40,
     "resume": True,

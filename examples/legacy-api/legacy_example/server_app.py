@@ -1,6 +1,5 @@
 """Flower's `server_fn` quickstart, plus the `defend` line."""
 
-import torch
 from flwr.common import Context, Metrics, ndarrays_to_parameters
 from flwr.server import ServerApp, ServerAppComponents, ServerConfig
 from flwr.server.strategy import FedAvg
@@ -21,7 +20,7 @@ def server_fn(context: Context) -> ServerAppComponents:
         initial_parameters=ndarrays_to_parameters(weights),
         evaluate_metrics_aggregation_fn=weighted_accuracy,
     )
-    strategy = defend(strategy, "safefl-cl", model=model, example_input=torch.zeros(1, 64))
+    strategy = defend(strategy, model=model)
     config = ServerConfig(num_rounds=int(context.run_config["num-server-rounds"]))
     return ServerAppComponents(strategy=strategy, config=config)
 

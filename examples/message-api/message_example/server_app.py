@@ -1,6 +1,5 @@
 """Flower's quickstart server, plus the `defend` line."""
 
-import torch
 from flwr.app import ArrayRecord, Context
 from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
@@ -15,7 +14,7 @@ app = ServerApp()
 def main(grid: Grid, context: Context) -> None:
     model = make_model()
     strategy = FedAvg()
-    strategy = defend(strategy, "safefl-cl", model=model, example_input=torch.zeros(1, 64))
+    strategy = defend(strategy)
     strategy.start(
         grid=grid,
         initial_arrays=ArrayRecord(model.state_dict()),

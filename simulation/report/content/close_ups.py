@@ -33,7 +33,7 @@ _KINDS = {
     "attacker, accepted": drawing.BLACK,
     "not judged": "#B0B0B0",
 }
-_SYNTHESIZERS = ("sieve", "safefl", "gan")  # they have samples and losses to show
+_SYNTHESIZERS = ("sieve", "safefl", "gan")  # they have scores to show
 
 
 def close_ups(grid: Grid, limits: Limits, rerun: Rerun) -> Iterator[Section]:

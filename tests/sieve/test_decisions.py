@@ -1,0 +1,144 @@
+"""What Sieve promises, on made-up federations and in whole runs."""
+
+import logging
+
+import pytest
+import torch
+from sklearn.datasets import load_breast_cancer
+
+from fedsieve import Sieve
+from tests.defenses.rounds import accepted, round_of
+from tests.runs.helpers import simulate
+
+SHAPES = {"hidden": (20, 50), "head": (10, 20)}
+
+
+class Cohort:
+    """Updates with a common part and a part of their own, like those of honest training."""
+
+    def __init__(self, agreement=0.5):
+        self.random, self.agreement, self.number = torch.Generator().manual_seed(0), agreement, 0
+        self.model = self.draw(1)[0]
+
+    def draw(self, count):
+        return torch.randn(count, 1200, generator=self.random)
+
+    def round(self, nodes=range(10), attack=None, attackers=(0, 1, 2), **fields):
+        self.number += 1
+        updates = 0.01 * (
+            self.agreement * self.draw(1) + (1 - self.agreement) * self.draw(len(nodes))
+        )
+        rows = [row for row, node in enumerate(nodes) if node in attackers]
+        if attack:
+            updates[rows] = attack(updates[rows], self)
+        settings = {"node_ids": tuple(nodes), "model": self.model, "number": self.number}
+        return round_of(updates, shapes=SHAPES, **settings | fields)
+
+
+ATTACKS = {
+    "boost": lambda own, cohort: 20 * own,
+    "flip": lambda own, cohort: -4 * own,
+    "noise": lambda own, cohort: 0.1 * cohort.draw(len(own)),
+    "copies": lambda own, cohort: 0.007 * cohort.draw(1).expand_as(own),
+    "nothing": lambda own, cohort: 0 * own,
+    "unlearning": lambda own, cohort: own - 0.02 * cohort.model,
+}
+
+
+@pytest.mark.parametrize("agreement", [0, 0.5, 0.99])
+@pytest.mark.parametrize("clients", [3, 10, 60])
+def test_it_can_answer_nobody(agreement, clients):
+    cohort, sieve = Cohort(agreement), Sieve()
+    for _ in range(10):
+        decision = sieve.decide(cohort.round(range(clients)))
+        assert len(accepted(decision)) == clients and (decision.scales == 1).all()
+
+
+@pytest.mark.parametrize("attackers", [range(2), range(9)], ids=["10%", "45%"])
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_it_protects_from_the_first_round(attack, attackers):
+    cohort, sieve = Cohort(), Sieve()
+    for _ in range(4):
+        decision = sieve.decide(cohort.round(range(20), ATTACKS[attack], attackers))
+        assert accepted(decision) == list(range(len(attackers), 20))
+
+
+def test_a_reformed_client_gets_back_in_and_trust_buys_no_blow():
+    cohort, sieve = Cohort(), Sieve()
+    plan = [None] * 30 + [ATTACKS["boost"]] * 10 + [None] * 4
+    admitted = [0 in accepted(sieve.decide(cohort.round(attack=attack))) for attack in plan]
+    assert admitted[:41] == [True] * 30 + [False] * 11 and admitted[-1]
+
+
+@pytest.mark.parametrize("attack", ["boost", "copies", "flip"])
+def test_it_holds_when_attackers_are_most_of_a_sample(attack):
+    cohort, sieve, attackers = Cohort(), Sieve(), range(12)
+    for _ in range(12):
+        sample = torch.randperm(28, generator=cohort.random)[:7] + 12
+        guilty = torch.randperm(12, generator=cohort.random)[:3]
+        sieve.decide(
+            cohort.round(sorted([*guilty.tolist(), *sample.tolist()]), ATTACKS[attack], attackers)
+        )
+    decision = sieve.decide(cohort.round(range(5, 15), ATTACKS[attack], attackers))
+    assert accepted(decision) == [12, 13, 14]
+
+
+def test_a_first_round_of_mostly_attackers_is_clipped_to_the_models_own_length():
+    cohort = Cohort()
+    round = cohort.round(attack=lambda own, cohort: 1e9 * own, attackers=range(7))
+    assert Sieve().decide(round).combined(round).norm() < 2 * cohort.model.norm()
+
+
+def test_what_is_missed_is_clipped():
+    round = Cohort().round(attack=lambda own, cohort: 3 * own, attackers=[0])
+    decision = Sieve().decide(round)
+    lengths = round.updates.norm(dim=1)
+    assert len(accepted(decision)) == 10 and "clipped to" in decision.verdicts[0].reason
+    assert lengths.median() < decision.scales[0] * lengths[0] < 2 * lengths.median()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [([900] + [100] * 9, [900, 100]), ([1e9, 1e8] + [100] * 8, [1200, 400])],
+    ids=["one site with half", "two inflated claims"],
+)
+def test_sizes_count_within_a_cap(sizes, expected):
+    round = Cohort().round(sizes=sizes, claimed=torch.ones(10, dtype=torch.bool))
+    assert Sieve().decide(round).weights[:2].tolist() == expected
+
+
+def test_two_clients_are_only_clipped():
+    round = round_of([1, 1000])
+    assert Sieve().decide(round).combined(round).tolist() == pytest.approx([1.5])
+
+
+def test_it_names_its_evidence_and_its_reasons(caplog):
+    caplog.set_level(logging.INFO, "flwr.fedsieve")
+    decision = Sieve(without="echo history").decide(Cohort().round(attack=ATTACKS["boost"]))
+    assert "concentration, copying, likeness\n" in caplog.text
+    assert "its update is longer than the others (" in decision.verdicts[0].reason
+
+
+@pytest.mark.parametrize(
+    "attack", ["none", "trim", "lie", "min-max", "label-flip", "scaling", "backdoor", "hidden-push"]
+)
+def test_a_run_ends_as_if_the_attackers_were_known(tmp_path, attack):
+    settings = {"attack": attack, "rounds": 15, "partition": "dirichlet", "alpha": 2}
+    sieve, oracle = (
+        simulate(tmp_path / name, defense=name, **settings) for name in ("sieve", "oracle")
+    )
+    assert sieve["accuracy"] > oracle["accuracy"] - 0.02
+    assert (sieve["attack_success_rate"] or 0) < (oracle["attack_success_rate"] or 0) + 0.05
+    assert sieve["false_positive_rate"] <= 0.02
+
+
+@pytest.mark.parametrize("classes", [10, 2])
+def test_a_class_that_one_site_holds_is_learned(tmp_path, classes):
+    settings = {"specialist_class": 0, "rounds": 30}
+    if classes == 2:
+        load_breast_cancer(as_frame=True).frame.to_csv(tmp_path / "table.csv", index=False)
+        settings |= {"dataset": str(tmp_path / "table.csv"), "label_column": "target"}
+    sieve, plain = (
+        simulate(tmp_path / name, defense=name, **settings) for name in ("sieve", "fedavg")
+    )
+    assert sieve["class_accuracy"][0] > plain["class_accuracy"][0] - 0.1

@@ -1,0 +1,112 @@
+"""Sieve's parts, on values worked out by hand."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedsieve import Decision
+from strategies.sieve import geometry, kinship
+from strategies.sieve.calibration import Cohort, deviations
+from strategies.sieve.kinds import COLUMN, KINDS, LASTING
+from strategies.sieve.records import excess, recorded
+from strategies.sieve.sketches import fold, sketch
+from strategies.sieve.statistics import bounded_buffers
+from tests.defenses.rounds import round_of
+
+
+def everyone(count, sampled=False):
+    return Cohort(torch.zeros(count), torch.ones(count, dtype=torch.bool), sampled)
+
+
+def test_contradiction_reads_the_last_matrix_that_is_trained():
+    shapes = {"first": (1, 2), "head": (1, 2), "frozen": (1, 2)}
+    updates = [[9, 9, -3, 0, 0, 0], [9, 9, 0, 2, 0, 0], [9, 9, 3, 4, 0, 0]]
+    round = round_of(updates, model=torch.tensor([1.0, 1, 5, 0, 1, 1]), shapes=shapes)
+    assert geometry.contradiction(round).tolist() == pytest.approx([1, 0, -0.6])
+
+
+def test_opposition_leaves_out_the_client_itself_and_those_in_doubt():
+    round = round_of([[2, 0], [0, 3], [-5, -5], [-7, 0]])
+    peers = torch.tensor([True, True, False, False])
+    found = geometry.opposition(round, round.updates.norm(dim=1).double(), peers)
+    assert found.tolist() == pytest.approx([0, 0, 1, 0.5**0.5], abs=1e-5)
+
+
+def test_a_large_site_is_allowed_what_size_explains_among_the_others():
+    state, sizes = {}, torch.tensor([1.0, 1e4, 1e8], dtype=torch.float64)
+    geometry.learn_trend(sizes**0.1, sizes, state)
+    allowance = geometry.size_allowance(round_of([0, 0, 0], sizes.tolist()), state)
+    assert allowance.exp().tolist() == pytest.approx([10**-0.4, 1, 10**0.4], rel=0.01)
+
+
+def test_twins_are_close_and_their_neighbour_is_pardoned():
+    cosines = torch.eye(6)
+    cosines[0, 1] = cosines[1, 0] = 1
+    cosines[2, :2] = cosines[:2, 2] = 0.5
+    closeness = kinship.Pairs(cosines, everyone(6), None).closeness()
+    assert closeness.tolist() == pytest.approx([1, 1, 0.25, 0, 0, 0], abs=1e-5)
+
+
+def test_an_honest_majority_that_agrees_is_not_close():
+    cosines = torch.full((5, 5), 0.99)
+    cosines[4] = cosines[:, 4] = 0
+    assert kinship.Pairs(cosines, everyone(5), None).closeness().max() < 1e-4
+
+
+def test_the_echo_is_of_other_clients_and_fades():
+    state, axes = {}, torch.eye(4)
+    kinship.remember((1, 2, 3, 4), axes[[0, 0, 1, 2]], state)
+    assert kinship.echo((1, 3, 9), axes[[0, 1, 0]], state).tolist() == [0.5, 0, 1]
+    for _ in range(9):
+        kinship.remember((9,), axes[[3]], state)
+    assert list(state) == ["print.9"]
+
+
+def test_concentration_is_the_divergence_from_the_median_use_of_the_inputs():
+    round = round_of([[1, 1, 1, 1], [2, 2, -2, 2], [3, 0, 0, 0]])
+    found = sketch(round, torch.ones(3, dtype=torch.bool), {}).concentration.exp() - 0.01
+    assert found.tolist() == pytest.approx([0, 0, 1.386294], abs=1e-5)
+
+
+@given(st.integers(1, 300), st.integers(0, 100))
+def test_folding_loses_no_coordinate(length, seed):
+    assert fold(torch.eye(length), 1, 32, seed).norm(dim=1).tolist() == [1] * length
+
+
+def test_attackers_set_neither_the_centre_nor_the_spread():
+    values = torch.tensor([[0.0], [0.1], [-0.1], [0], [0], [0], [50], [50], [50], [50]]).double()
+    found = deviations(
+        values, torch.tensor([1.0]), everyone(10), {"spread": torch.zeros(1).double()}
+    )
+    assert found.flatten().tolist() == pytest.approx(values.flatten().tolist())
+
+
+@pytest.mark.parametrize(("lowest", "expected"), [(0, 47), (50, 0)])
+def test_a_sample_may_raise_the_standard_only_all_together(lowest, expected):
+    state = {"centre": torch.zeros(1).double(), "spread": torch.zeros(1).double()}
+    values = torch.tensor([[50.0]] * 9 + [[lowest]]).double()
+    assert deviations(values, torch.tensor([1.0]), everyone(10, True), state)[0] == expected
+
+
+def test_a_record_counts_a_blow_at_twice_the_limit_and_clears_in_four_rounds():
+    state, blow = {}, torch.zeros(1, len(KINDS), dtype=torch.float64)
+    blow[0, COLUMN["length"]] = 1e6
+    doubts = [float(excess(recorded((7,), blow * (n < 50), state), LASTING)) for n in range(54)]
+    assert doubts[0] == pytest.approx(0.4)
+    assert doubts[-4:] == pytest.approx([1.6, 1.28, 1.024, 0.8192], rel=1e-3)
+
+
+def test_a_forged_statistic_counts_as_twice_the_median_distance():
+    buffers = [{"var": torch.tensor([value])} for value in (1.0, 2, 3, 4, 1000)]
+    round = round_of([0] * 5, buffers=buffers[0], client_buffers=tuple(buffers))
+    decision = Decision(round.same_verdict(True, ""), round.sizes)
+    assert bounded_buffers(round, decision, 2)["var"].tolist() == pytest.approx([15 / 5])
+
+
+@pytest.mark.parametrize(("bias", "expected"), [(-3.0, [False, True, False]), (0.0, [False] * 3)])
+def test_a_champion_raises_a_class_that_the_model_starves(bias, expected):
+    shapes = {"weight": (2, 1), "bias": (2,)}
+    updates = [[2, -2, 1, -1], [-2, 2, -1, 1], [0, 0, 0, 0]]
+    round = round_of(updates, model=torch.tensor([0.1, 0, 0, bias]), shapes=shapes)
+    assert geometry.champions(round).tolist() == expected

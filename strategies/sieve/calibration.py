@@ -8,8 +8,10 @@ from torch import Tensor
 
 _CORE = 0.6  # the share of a round that sets the standard
 _MEMORY = 0.85
-_REACH = 3  # deviations: how far a sample's standard may rise, and a core member may count
+_REACH = 3  # deviations that a member of the core may count for
 _DOUBT = 8  # the deviations that a record at its limit weighs against a place in the core
+_RECENT = 7  # rounds whose medians anchor the standard of a sample
+_LEEWAY = 1.5  # deviations that it may lie from that anchor
 
 
 class Cohort(NamedTuple):
@@ -20,22 +22,26 @@ class Cohort(NamedTuple):
     sampled: bool  # whether they are only a part of the federation, and so may be mostly attackers
 
 
-def deviations(values: Tensor, floors: Tensor, cohort: Cohort, state: dict[str, Tensor]) -> Tensor:
+def deviations(
+    values: Tensor, floors: Tensor, ceilings: Tensor, cohort: Cohort, state: dict[str, Tensor]
+) -> Tensor:
     """`values`, [n, kinds], in deviations from the core's median, which joins the state.
 
     The core is the part of the peers that is most usual now and least in doubt from before. A value
     that is NaN was not measured, and deviates by 0.
     """
     pooled, seen = state.get("spread", 2 * floors), state.get("seen", torch.tensor(3.0))
-    usual = pooled.maximum(floors)
+    usual = pooled.clamp(floors, ceilings)
 
     def middle(rows: Tensor) -> Tensor:
-        median = values[rows].nanquantile(0.5, dim=0)
-        if not cohort.sampled or "centre" not in state:
+        median = values[rows].nanmedian(dim=0).values
+        if not cohort.sampled or "medians" not in state:
             return median
-        # Only a rise that every client of the sample shares is taken on trust.
-        lowest = values.nanquantile(0, dim=0)
-        return median.fmin((state["centre"] + _REACH * usual).maximum(lowest))
+        # Most samples have an honest median. Beyond that, only a move that all share is believed.
+        anchor = state["medians"].nanmedian(dim=0).values
+        lowest, highest = values.nanquantile(torch.tensor([0.0, 1.0]).double(), dim=0)
+        median = median.fmin((anchor + _LEEWAY * usual).maximum(lowest))
+        return median.fmax((anchor - _LEEWAY * usual).minimum(highest))
 
     oddity = ((values - middle(cohort.peers)).abs() / usual).nansum(dim=1) + _DOUBT * cohort.doubt
     order = oddity.masked_fill(~cohort.peers, torch.inf).argsort(stable=True)
@@ -46,5 +52,6 @@ def deviations(values: Tensor, floors: Tensor, cohort: Cohort, state: dict[str, 
     spread = 1.25 * around.nansum(dim=0) / max(1, freedom)  # a normal deviation, from the mean one
     seen = _MEMORY * seen + freedom
     pooled = pooled.lerp(spread, freedom / seen.double())
-    state |= {"spread": pooled, "seen": seen, "centre": centre}
-    return ((values - centre) / pooled.maximum(spread).maximum(floors)).nan_to_num(0)
+    medians = torch.stack([*state.get("medians", ()), values.nanmedian(dim=0).values][-_RECENT:])
+    state |= {"spread": pooled, "seen": seen, "centre": centre, "medians": medians}
+    return ((values - centre) / pooled.maximum(spread).clamp(floors, ceilings)).nan_to_num(0)

@@ -5,85 +5,72 @@ from torch import Tensor
 
 from strategies.parts.geometry import norms
 from strategies.round import Round
-from strategies.sieve import geometry, kinship
+from strategies.sieve import geometry, kinship, lengths
 from strategies.sieve.calibration import Cohort, deviations
 from strategies.sieve.fingerprints import fingerprints, learn_covariances
-from strategies.sieve.kinds import COLUMN, FLOORS, KINDS, Name
+from strategies.sieve.kinds import CEILINGS, COLUMN, FLOORS, KINDS, Name
 from strategies.sieve.sketches import sketch
 
-_EXCUSED = torch.tensor([name in ("contradiction", "opposition") for name in KINDS])
-_CHAMPION = 3  # times the longest that usual updates have been: it must offset many sites
-_PEAK_MEMORY = 0.99
 _MOST_ALLOWANCE = 0.7  # as a log: a large site's usual length is at most twice the others'
+_BY_LENGTH: dict[Name, int] = {"contradiction": 3, "opposition": 8}  # the most that it multiplies
 
 
 class Evidence:
     """`deviations` is [n, kinds], and `usual_lengths` is what is expected of each client."""
 
     def __init__(self, round: Round, cohort: Cohort, state: dict[str, Tensor]) -> None:
-        self._round, self._state, first = round, state, "centre" not in state
-        self.lengths = lengths = norms(round.updates)
+        self._round, self._state = round, state
+        self.lengths = norms(round.updates)
         self._sketches = sketch(round, cohort.peers, state)
         self._prints = fingerprints(self._sketches.layers, state, round.seed)
-        directions = round.updates @ round.updates.T / lengths / lengths[:, None]
+        raw = round.updates @ round.updates.T / self.lengths / self.lengths[:, None]
+        cosines = {"copying": raw.nan_to_num(0, 0, 0), "likeness": self._prints @ self._prints.T}
         self._pairs = {
-            "copying": kinship.Pairs(
-                directions.nan_to_num(0, 0, 0), cohort, state.get("usual.copying")
-            ),
-            "likeness": kinship.Pairs(
-                self._prints @ self._prints.T, cohort, state.get("usual.likeness")
-            ),
+            name: kinship.Pairs(each, cohort, state.get(f"usual.{name}"))
+            for name, each in cosines.items()
         }
-        allowance = geometry.size_allowance(round, state)
-        logs = lengths.clamp_min(1e-30).log() - allowance
-        # The others' updates shrink as they learn their part; a champion's may stay as theirs were.
-        champions = geometry.champions(round)
-        arrears = champions * (
-            0 if first else (_CHAMPION * state["peak"] / usual_length(state)).log()
-        )
-        measured: dict[Name, Tensor | None] = {
-            "length": logs - arrears,
-            "idleness": -logs,
-            "contradiction": geometry.contradiction(round),
-            "opposition": geometry.opposition(round, lengths, cohort.peers),
-            "concentration": self._sketches.concentration,
-            "copying": self._pairs["copying"].closeness(),
-            "likeness": self._pairs["likeness"].closeness(),
-            "echo": kinship.echo(round.node_ids, self._prints, state),
-        }
-        self.missing = [
-            name for name, values in measured.items() if values is None and name != "echo"
-        ]
-        table = torch.full((len(round), len(KINDS)), torch.nan, dtype=torch.float64)
-        for name, values in measured.items():
-            if values is not None:
-                table[:, COLUMN[name]] = values
 
+        champions, by_size = geometry.champions(round), lengths.size_allowance(round, state)
+        by_class = champions * lengths.champion_allowance(state)
+        table = self._measure(cohort, by_size + by_class)
         floors = FLOORS.clamp_min(len(round.model) ** -0.5)  # few parameters give large cosines
-        self.deviations = deviations(table, floors, cohort, state)
-        usual = usual_length(state)
-        # The harm in these two grows with the length.
-        relative = lengths / usual / allowance.exp()
-        self.deviations[:, COLUMN["contradiction"]] *= relative.clamp(1, 3)
-        self.deviations[:, COLUMN["opposition"]] *= relative.clamp(1, 8)
-        self.deviations[champions[:, None] & _EXCUSED] = 0
-        if first and lengths.any():
-            # With no earlier round to go by, the majority of a sample could set any length.
-            usual = usual.minimum(norms(round.model).maximum(4 * lengths[lengths > 0].min()))
-            state["centre"][COLUMN["length"]] = usual.log()
-        state["peak"] = usual.clamp_min(1e-30).maximum(_PEAK_MEMORY * state.get("peak", usual))
-        self.usual_lengths = usual * (allowance.clamp(0, _MOST_ALLOWANCE) + arrears).exp()
+        unsure = cohort.sampled or "centre" not in state
+        ceilings = CEILINGS.maximum(floors) if unsure else torch.full_like(floors, torch.inf)
+        self.deviations = found = deviations(table, floors, ceilings, cohort, state)
+        found[:, COLUMN["idleness"]] = -found[:, COLUMN["length"]]
+        relative = self.lengths / lengths.usual_length(state) / by_size.exp()
+        for name, most in _BY_LENGTH.items():  # their harm grows with the length
+            found[:, COLUMN[name]] *= relative.clamp(1, most) * ~champions
+
+        allowance = by_size.clamp(0, _MOST_ALLOWANCE) + by_class
+        self.usual_lengths = lengths.trusted_length(round, self.lengths, state) * allowance.exp()
 
     def learn(self, accepted: Tensor, ordinary: Tensor) -> None:
         round, state = self._round, self._state
         kinship.remember(round.node_ids, self._prints, state)
         learn_covariances(self._sketches.layers, ordinary, state)
         if accepted.any():
-            geometry.learn_trend(self.lengths[accepted], round.weights[accepted], state)
+            lengths.learn_trend(self.lengths[accepted], round.weights[accepted], state)
             for name, pairs in self._pairs.items():
                 typical = pairs.usual[accepted].median()
                 state[f"usual.{name}"] = typical.lerp(state.get(f"usual.{name}", typical), 0.5)
 
-
-def usual_length(state: dict[str, Tensor]) -> Tensor:
-    return state["centre"][COLUMN["length"]].exp()
+    def _measure(self, cohort: Cohort, allowance: Tensor) -> Tensor:
+        """[n, kinds], with NaN where a kind has no value."""
+        round = self._round
+        contradiction = geometry.contradiction(round)
+        self.missing = ["contradiction"] if contradiction is None else []
+        measured: dict[Name, Tensor | None] = {
+            "length": self.lengths.clamp_min(1e-30).log() - allowance,
+            "contradiction": contradiction,
+            "opposition": geometry.opposition(round, self.lengths, cohort.peers),
+            "concentration": self._sketches.concentration,
+            "copying": self._pairs["copying"].closeness(),
+            "likeness": self._pairs["likeness"].closeness(),
+            "echo": kinship.echo(round.node_ids, self._prints, self._state),
+        }
+        table = torch.full((len(round), len(KINDS)), torch.nan, dtype=torch.float64)
+        for name, values in measured.items():
+            if values is not None:
+                table[:, COLUMN[name]] = values
+        return table

@@ -10,23 +10,6 @@ from strategies.parts.layers import output_layer
 from strategies.round import Round
 
 _STARVED = 0.6  # of an even share, on a typical input
-_TREND_MEMORY = 0.9
-_TREND_PRIOR = 0.3  # keeps the slope near 0 while all clients are about equally large
-
-
-def size_allowance(round: Round, state: dict[str, Tensor]) -> Tensor:
-    """The log of the factor by which each client's size explains a longer update."""
-    products, squares = state.get("trend", torch.zeros(2))
-    logs = round.weights.log()
-    return (products / (squares + _TREND_PRIOR)).clamp(0, 1) * (logs - logs.median())
-
-
-def learn_trend(lengths: Tensor, sizes: Tensor, state: dict[str, Tensor]) -> None:
-    """Whether more samples mean more steps here. Both are those of accepted clients."""
-    lengths, sizes = lengths[lengths > 0].log(), sizes[lengths > 0].log()
-    lengths, sizes = (lengths - lengths.median()).clamp(-2, 2), sizes - sizes.mean()
-    now = torch.stack([sizes @ lengths, sizes @ sizes])
-    state["trend"] = now + _TREND_MEMORY * state.get("trend", torch.zeros(2))
 
 
 def contradiction(round: Round) -> Tensor | None:

@@ -36,6 +36,8 @@ KINDS: dict[Name, Kind] = {
 
 COLUMN = {name: column for column, name in enumerate(KINDS)}
 ONCE, LASTING, FLOORS = torch.tensor([kind[:3] for kind in KINDS.values()], dtype=torch.float64).T
+# Where attackers may be most of a round, twelve times the usual length is never within the limit.
+CEILINGS = torch.tensor([0.27 if name == "length" else torch.inf for name in KINDS]).double()
 
 
 def columns(*names: Name) -> list[int]:

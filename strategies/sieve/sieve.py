@@ -12,8 +12,9 @@ from strategies.log import logger
 from strategies.options import Spaced
 from strategies.parts.geometry import norms, shrinkage
 from strategies.round import Decision, Round
-from strategies.sieve.evidence import Evidence, usual_length
+from strategies.sieve.evidence import Evidence
 from strategies.sieve.kinds import KINDS, LASTING, ONCE, Name, columns
+from strategies.sieve.lengths import usual_length
 from strategies.sieve.reasons import reason
 from strategies.sieve.records import cohort_of, recorded
 from strategies.sieve.statistics import bounded_buffers

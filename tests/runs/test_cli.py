@@ -47,7 +47,7 @@ def refusal(capsys, *arguments):
         ("--defense krum --clients 5", "needs 7 clients"),
         ("--defense-options rule=normclip", "Did you mean 'norm-clip'"),
         ("--defense-options tolerant=5", "Did you mean 'tolerance'"),
-        ("--defense-options variant=ml", "already sets variant"),
+        ("--defense safefl-cl --defense-options variant=ml", "already sets variant"),
         ("--defense-options norm-clip", "key=value"),
         ("--defense gan-mean --defense-options warmup=trusted,trusted=12", "numbered 0 to 9"),
         ("--initial-model nowhere.safetensors", "initial-model must be"),

@@ -142,3 +142,25 @@ def test_a_class_that_one_site_holds_is_learned(tmp_path, classes):
         simulate(tmp_path / name, defense=name, **settings) for name in ("sieve", "fedavg")
     )
     assert sieve["class_accuracy"][0] > plain["class_accuracy"][0] - 0.1
+
+
+def test_short_updates_in_some_samples_do_not_drag_the_standard_down():
+    cohort, sieve, rejected = Cohort(), Sieve(), 0
+    for number in range(20):
+        guilty = 6 if number in (4, 5) else 3
+        nodes = [*range(guilty), *(10 + (7 * number + each) % 40 for each in range(10 - guilty))]
+        round = cohort.round(sorted(nodes), lambda own, cohort: own / 30, range(10))
+        rejected += sum(
+            each.node_id >= 10 and not each.accepted for each in sieve.decide(round).verdicts
+        )
+    assert rejected == 0
+
+
+def test_the_bound_grows_slowly_when_every_update_explodes():
+    cohort, sieve = Cohort(), Sieve()
+    usual = cohort.round()
+    sieve.decide(usual)
+    exploded = cohort.round(attack=lambda own, cohort: 100 * own, attackers=range(10))
+    decision = sieve.decide(exploded)
+    assert len(accepted(decision)) == 10
+    assert (decision.scales * exploded.updates.norm(dim=1)).max() < 3.1 * usual.updates[0].norm()

@@ -6,13 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedsieve import Decision
-from strategies.sieve import geometry, kinship
+from strategies.sieve import geometry, kinship, lengths
 from strategies.sieve.calibration import Cohort, deviations
 from strategies.sieve.kinds import COLUMN, KINDS, LASTING
 from strategies.sieve.records import excess, recorded
 from strategies.sieve.sketches import fold, sketch
 from strategies.sieve.statistics import bounded_buffers
 from tests.defenses.rounds import round_of
+
+ONE = torch.ones(1, dtype=torch.float64)
 
 
 def everyone(count, sampled=False):
@@ -35,8 +37,8 @@ def test_opposition_leaves_out_the_client_itself_and_those_in_doubt():
 
 def test_a_large_site_is_allowed_what_size_explains_among_the_others():
     state, sizes = {}, torch.tensor([1.0, 1e4, 1e8], dtype=torch.float64)
-    geometry.learn_trend(sizes**0.1, sizes, state)
-    allowance = geometry.size_allowance(round_of([0, 0, 0], sizes.tolist()), state)
+    lengths.learn_trend(sizes**0.1, sizes, state)
+    allowance = lengths.size_allowance(round_of([0, 0, 0], sizes.tolist()), state)
     assert allowance.exp().tolist() == pytest.approx([10**-0.4, 1, 10**0.4], rel=0.01)
 
 
@@ -76,17 +78,15 @@ def test_folding_loses_no_coordinate(length, seed):
 
 def test_attackers_set_neither_the_centre_nor_the_spread():
     values = torch.tensor([[0.0], [0.1], [-0.1], [0], [0], [0], [50], [50], [50], [50]]).double()
-    found = deviations(
-        values, torch.tensor([1.0]), everyone(10), {"spread": torch.zeros(1).double()}
-    )
+    found = deviations(values, ONE, ONE, everyone(10), {"spread": torch.zeros(1).double()})
     assert found.flatten().tolist() == pytest.approx(values.flatten().tolist())
 
 
-@pytest.mark.parametrize(("lowest", "expected"), [(0, 47), (50, 0)])
+@pytest.mark.parametrize(("lowest", "expected"), [(0, 48.5), (50, 0)])
 def test_a_sample_may_raise_the_standard_only_all_together(lowest, expected):
-    state = {"centre": torch.zeros(1).double(), "spread": torch.zeros(1).double()}
+    state = {"medians": torch.zeros(1, 1).double(), "spread": torch.zeros(1).double()}
     values = torch.tensor([[50.0]] * 9 + [[lowest]]).double()
-    assert deviations(values, torch.tensor([1.0]), everyone(10, True), state)[0] == expected
+    assert deviations(values, ONE, ONE, everyone(10, True), state)[0] == expected
 
 
 def test_a_record_counts_a_blow_at_twice_the_limit_and_clears_in_four_rounds():

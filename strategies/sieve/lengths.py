@@ -1,0 +1,54 @@
+"""How long an update is expected to be."""
+
+import torch
+from torch import Tensor
+
+from strategies.parts.geometry import norms
+from strategies.round import Round
+from strategies.sieve.kinds import COLUMN
+
+_TREND_MEMORY = 0.9
+_TREND_PRIOR = 0.3  # keeps the slope near 0 while all clients are about equally large
+_PEAK_MEMORY = 0.99
+_GROWTH = 1.5  # of the peak in one round, since a wrecked model makes all updates explode
+_CHAMPION = 3  # times the peak, since a champion must offset many sites
+
+
+def size_allowance(round: Round, state: dict[str, Tensor]) -> Tensor:
+    """The log of the factor by which each client's size explains a longer update."""
+    products, squares = state.get("trend", torch.zeros(2))
+    logs = round.weights.log()
+    return (products / (squares + _TREND_PRIOR)).clamp(0, 1) * (logs - logs.median())
+
+
+def learn_trend(lengths: Tensor, sizes: Tensor, state: dict[str, Tensor]) -> None:
+    """Whether more samples mean more steps here. Both are those of accepted clients."""
+    lengths, sizes = lengths[lengths > 0].log(), sizes[lengths > 0].log()
+    lengths, sizes = (lengths - lengths.median()).clamp(-2, 2), sizes - sizes.mean()
+    now = torch.stack([sizes @ lengths, sizes @ sizes])
+    state["trend"] = now + _TREND_MEMORY * state.get("trend", torch.zeros(2))
+
+
+def champion_allowance(state: dict[str, Tensor]) -> Tensor:
+    """As a log. The others' updates shrink as they learn their part, while a champion's cannot."""
+    if "peak" not in state:
+        return torch.tensor(0.0)
+    return (_CHAMPION * state["peak"] / usual_length(state)).log().clamp_min(0)
+
+
+def usual_length(state: dict[str, Tensor]) -> Tensor:
+    return state["centre"][COLUMN["length"]].exp()
+
+
+def trusted_length(round: Round, lengths: Tensor, state: dict[str, Tensor]) -> Tensor:
+    """This round's usual length, as far as it is believed. The longest so far is the peak."""
+    usual = usual_length(state)
+    if "peak" in state:
+        usual = usual.minimum(_GROWTH * state["peak"])
+    elif round.model.any() and lengths.any():
+        # With no earlier round to go by, the majority of a sample could set any length.
+        usual = usual.minimum(norms(round.model).maximum(4 * lengths[lengths > 0].min()))
+        state["medians"][-1, COLUMN["length"]] = usual.log()
+    if usual > 1e-20:
+        state["peak"] = usual.maximum(_PEAK_MEMORY * state.get("peak", usual))
+    return usual

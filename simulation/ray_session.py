@@ -49,15 +49,13 @@ def ray_session(address: str | None = None, **options: Any) -> Iterator[Any]:
 
 def _start(ray: Any, options: dict[str, Any]) -> None:
     from joblib import cpu_count
-    from ray._private import node, ray_constants
+    from ray._private import ray_constants
 
     try:
         # Ray read its loopback switch when it was imported.
         with (
             patch.dict(os.environ, silent_environment(), PYTHONPATH=os.pathsep.join(sys.path)),
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            # One machine needs no autoscaler, and Ray would wait a second for it to end.
-            patch.object(node.Node, "start_monitor"),
         ):
             # Unlike Ray's own count of CPUs, joblib's heeds taskset and Slurm.
             ray.init("local", num_cpus=cpu_count(), include_dashboard=False, **options)

@@ -28,6 +28,7 @@ TRIALS: dict[str, tuple[Settings, dict[str, str]]] = {
     "`label-flip`": ({"attack": "label-flip"}, dict.fromkeys(("median", "trimmed-mean"), "")),
     "`sign-flip`": ({"attack": "sign-flip"}, {"nnm": ""}),
     "`min-max`, 40% attackers": ({"attack": "min-max", "malicious": 0.4}, {"dnc": ""}),
+    "`lie`, strength 5": ({"attack": "lie", "attack-strength": 5}, {"dnc": ""}),
     "`mpaf`": ({"attack": "mpaf"}, {"foolsgold": ""}),
     "`trim`": ({"attack": "trim"}, dict.fromkeys(("fltrust", "fldetector", "fedredefense"), "")),
     "`scaling` x5": (_BOOSTED, dict.fromkeys(("flame", "deepsight", "freqfed", "alignins"), "")),

@@ -1,6 +1,8 @@
 """The `fedsieve` command. Each subcommand imports what it needs, so `--help` is quick."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -19,6 +21,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting torch's objects at the exit takes a second
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["flwr"]:
         flwr.execute(arguments)  # its flags are Flower's to read

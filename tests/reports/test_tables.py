@@ -141,13 +141,13 @@ def test_every_experiment_has_a_cell_in_some_table_and_shares_it_with_no_other(s
 
 
 def test_one_experiment_is_one_cell_however_it_was_spelled_named_or_repeated(tmp_path):
-    lone_run(tmp_path / "a", 0.4, defense_options="rule=norm-clip,synthetic-size=3", name="a")
-    options = {"rule": {"name": "norm-clip"}, "synthetic_size": 3}
+    lone_run(tmp_path / "a", 0.4, defense_options="rule=norm-clip,clip=3", name="a")
+    options = {"rule": {"name": "norm-clip"}, "clip": 3}
     for folder in ("b", "deep/c"):
         lone_run(tmp_path / folder, 0.6, defense_options=options, seed=1)
     assert "Not counted: 1 run" in report(tmp_path).read_text()
     assert shown(tmp_path, "results-model-quality") == {
-        "safefl-cl (rule=norm-clip, synthetic-size=3)": {"Accuracy (%)": "50.0 ± 127.1"}
+        "sieve (clip=3, rule=norm-clip)": {"Accuracy (%)": "50.0 ± 127.1"}
     }
 
 

@@ -107,7 +107,7 @@ def test_cells_that_come_to_the_same_run_count_once():
         attack = ["none", "scaling"]
         attack-start = [2, 3]
         alpha = [0.1, 0.2]
-        defense-options = ["", "trajectory-length=25", {trajectory_length = 25}]
+        defense-options = ["", "clip=2", {clip = 2}]
     """)
     assert [job.config.attack_start for job in result.jobs] == [1, 2, 3]
     assert list(result.notes()) == ["alpha has no effect on any run."]
@@ -147,9 +147,12 @@ def test_harmless_slips_give_the_clean_files_runs(tmp_path):
         ("[grid]\nout = ['a', 'b']", "out: .*--out"),
         ("[base]\ndevice = 'cuda:1'", "device: .*Ray picks"),
         ("[base]\ndefense-options = 3", "defense-options: Write options as"),
-        ("[base]\ndefense-options.trajectory = 3", "trajectory: .*mean 'trajectory-length'"),
-        ("[base]\ndefense-options.syngen.iteration = 3", "Did you mean 'iterations'"),
-        ("[grid]\ndefense-options.trajectory-length = [1]", "trajectory-length: .*greater"),
+        ("[base]\ndefense-options.tolerant = 3", "tolerant: .*mean 'tolerance'"),
+        (
+            "[base]\ndefense = 'safefl-cl'\ndefense-options.syngen.iteration = 3",
+            "Did you mean 'iterations'",
+        ),
+        ("[grid]\ndefense-options.clip = [0]", "clip: .*greater"),
         ("[grid]\nexclude = [{seed = 1}]", r"exclude: Give it a \[\[exclude\]\]"),
         ("[base]\nseed = 1\n[exclude]\nseed = 1", "leaves no run"),
         ("[base]\nseed = 1\n[exclude]\ndefence = 'krum'", "defence: .*Did you mean 'defense'"),

@@ -103,7 +103,7 @@ def test_two_modules_of_one_name_are_refused(project):
         ("lr = 0.1000001", False),
         ("threads = 2", False),
         ('device = "cuda"', False),
-        ("defense-options.syngen.lr = 0.5", False),
+        ("defense-options.rule.weighted = false", False),
         ("attack-options.target = 1", False),
     ],
 )

@@ -26,6 +26,7 @@ OPTIONS = {
     "forged-buffers": [],  # LeNet-5 has none
 }
 WITH_BUFFERS: Settings = {"dataset": "digits", "model": "resnet20", "rounds": 15, "local-steps": 4}
+WITH_EPOCHS: Settings = {"profile": "gan", "attack": "clean-label"}
 FORGERIES = [("none", ""), ("forged-buffers", ""), ("forged-buffers", "statistic=variance")]
 
 
@@ -45,6 +46,8 @@ def tables(common: Settings, data_dir: Path, out: Path) -> Iterator[str]:
         {**common, **WITH_BUFFERS, "attack": name, "attack-options": options}
         for name, options in FORGERIES
     ]
+    long = {key: common[key] for key in ("device", "seed", "evaluate-every")} | WITH_EPOCHS
+    configs += [{**long, "defense": defense} for defense in ("fedavg", "oracle")]
     summaries = run_all(configs, data_dir, out)
 
     yield "| Attack | Accuracy |\n|---|---|"
@@ -62,6 +65,8 @@ def tables(common: Settings, data_dir: Path, out: Path) -> Iterator[str]:
     yield "\n| With BatchNorm | Accuracy |\n|---|---|"
     for row in FORGERIES:
         yield f"| {_label(*row)} | {next(summaries)['accuracy_last_5']:.3f} |"
+    run, clean = (next(summaries)["attack_success_rate_last_5"] for _ in range(2))
+    yield f"\nclean-label on the gan profile: {run:.3f}, and {clean:.3f} on a clean model"
 
 
 def _label(name: str, options: str) -> str:

@@ -28,7 +28,7 @@ class FreqFed(Filter):
         if len(round) < self.min_clients:
             return self.stand_down(round)
         layers = zip(*(round.layers(v).values() for v in (round.model, round.updates)), strict=True)
-        matrices = [(model[None], updates) for model, updates in layers if model.ndim > 1]
+        matrices = [(own[None], updates) for own, updates in layers if own.ndim > 1 and own.numel()]
         products = torch.zeros(len(round), len(round), dtype=torch.float64)
         # The transform is linear, so the small updates need not be rounded into the model.
         for model, updates in matrices or [(round.model[None, None], round.updates[:, None])]:

@@ -12,7 +12,7 @@ from strategies.catalogue import DEFENSES, make_defense
 from strategies.defenses.rules import RULES
 from tests.defenses.rounds import Federation
 from tests.defenses.test_conformance import QUICK
-from tests.flower.harness import Sent, scalars, vector
+from tests.flower.harness import MessageServer, Sent, scalars, vector
 
 
 def quick(name, **options):
@@ -76,3 +76,27 @@ def test_a_cohort_that_is_too_small_is_named_before_it_trains(Server, caplog):
         defend(FedAvg(), "krum", clients=3)
     Server({"w": vector(0)}, "multi-krum").train(scalars(1, 2, 3))
     assert "needs 5 clients a round, and has 3. Add clients" in caplog.text
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    "shapes", [[()], [(500,)], [(1, 7), (1,)], [(0, 3), (40, 200), (40,), ()]], ids=str
+)
+@pytest.mark.parametrize(
+    "name", [name for name, (kind, _) in DEFENSES.items() if not kind.runs_model]
+)
+def test_any_arrays_will_do_without_a_model(name, shapes, dtype):
+    random = np.random.default_rng(0)
+
+    def near(arrays, step):
+        return {
+            key: (each + step * random.normal(size=each.shape)).astype(dtype)
+            for key, each in arrays.items()
+        }
+
+    server = MessageServer(
+        near({f"a{i}": np.zeros(each) for i, each in enumerate(shapes)}, 1), name
+    )
+    for _ in range(3):
+        after = server.train([Sent(near(server.model, 0.05)) for _ in range(7)])
+    assert all(each.dtype == dtype and np.isfinite(each).all() for each in after.values())

@@ -7,11 +7,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from fedsieve import GanAuth, Krum, NormClip, SafeFL, TrimmedMean
+from fedsieve import (
+    BackdoorIndicator,
+    DeepSight,
+    FedREDefense,
+    FLDetector,
+    FLTrust,
+    GanAuth,
+    Krum,
+    NormClip,
+    SafeFL,
+    TrimmedMean,
+)
 from tests.defenses.rounds import seeded
 from tests.flower.harness import MessageServer, Sent
 
-NET = seeded(lambda: nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 3), nn.Linear(3, 2)))
+NET = seeded(lambda: nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 3), nn.Linear(3, 3)))
 START = {name: value.numpy() for name, value in NET.state_dict().items()}
 SHORT = {"trajectory_length": 2, "synthetic_size": 2, "syngen": {"iterations": 2}}
 SMALL = {"warmup_rounds": 1, "generator": {"steps": 1, "samples_per_class": 2, "batch_size": 2}}
@@ -26,6 +37,13 @@ DEFENSES = {
     "krum": Krum(),
     "clip": NormClip(),
     "trim": TrimmedMean(fraction=0.49),
+    **{name: name for name in ("sieve", "bulyan", "geomedian", "nnm", "dnc", "flame", "freqfed")},
+    **{name: name for name in ("foolsgold", "alignins")},
+    "fldetector": FLDetector(window=1),
+    "fltrust": FLTrust(data=(torch.eye(2), torch.arange(2))),
+    "deepsight": DeepSight(samples=4, seeds=1),
+    "indicator": BackdoorIndicator(size=6, epochs=1),
+    "fedredefense": FedREDefense(iterations=2, steps=1),
 }
 
 # Each client: the size of its update, and one of few directions, so that copies occur.
@@ -40,6 +58,7 @@ CLIENT = st.tuples(
 @settings(max_examples=15)
 @given(st.lists(st.lists(CLIENT, min_size=1, max_size=20), min_size=3, max_size=3), st.booleans())
 def test_the_model_stays_finite(name, rounds, watch):
+    watch = watch and name != "indicator"
     server = MessageServer(
         START, DEFENSES[name], model=NET, example_input=torch.zeros(1, 2), watch=watch
     )

@@ -23,6 +23,8 @@ from tests.flower.test_inner_strategies import INNER
 NET = seeded(lambda: nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Linear(4, 2)))
 START = {name: value.numpy() for name, value in NET.state_dict().items()}
 DEFENSES = {
+    "sieve": "sieve",
+    "fldetector": "fldetector",
     "safefl": SafeFL(trajectory_length=3, synthetic_size=4, syngen={"iterations": 3}),
     "gan": GanAuth(warmup_rounds=2, generator={"steps": 1}),
 }
@@ -104,6 +106,8 @@ def run(Server, defense, inner, crash_after=None, **settings):
 @pytest.mark.parametrize(
     ("defense", "inner", "watch"),
     [
+        ("sieve", "FedAvg", False),
+        ("fldetector", "FedAvg", False),
         ("safefl", "FedAdam", False),
         ("safefl", "FedAvgM", False),
         ("gan", "FedYogi", False),

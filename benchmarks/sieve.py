@@ -66,7 +66,7 @@ class Harm(NamedTuple):
 
     @property
     def worst(self) -> float:
-        return max(self.accuracy_lost, self.success_gained or 0)
+        return max(self.accuracy_lost, self.success_gained or 0.0)
 
 
 Measure = Callable[[Sequence[Trial]], list[Harm]]
@@ -149,6 +149,10 @@ def _harm(pairs: list[tuple[Settings, Settings]]) -> Harm:
     )
 
 
+def _cell(value: object) -> str:
+    return f"{value:z.1f}" if isinstance(value, float) else str(value or "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, required=True)
@@ -168,8 +172,7 @@ def main() -> None:
             header, *rows = TABLES[table](measure, only)
             print(f"\n{profile}, {table}\n")
             for row in (header, ["---"] * len(header), *rows):
-                cells = (f"{each:.1f}" if isinstance(each, float) else each or "" for each in row)
-                print(f"| {' | '.join(map(str, cells))} |", flush=True)
+                print(f"| {' | '.join(map(_cell, row))} |", flush=True)
 
 
 if __name__ == "__main__":

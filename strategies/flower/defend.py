@@ -86,7 +86,7 @@ def defend(  # type: ignore[misc]
     strategy
         A strategy of `flwr.serverapp.strategy` or `flwr.server.strategy`.
     defense
-        A name such as "safefl-cl", or an object such as `Krum(num_malicious=1)`, which is copied.
+        A name such as "sieve", or an object such as `Krum(num_malicious=1)`, which is copied.
     model
         The model that the clients train. It is never altered. SafeFL and GAN authentication
         need it; for the others it only tells parameters from buffers.
@@ -123,6 +123,7 @@ def defend(  # type: ignore[misc]
 
     Examples
     --------
+    >>> strategy = defend(FedAvg())
     >>> strategy = defend(FedAvg(), "safefl-cl", model=net, example_input=torch.zeros(1, 3, 32, 32))
     """
     counts = {

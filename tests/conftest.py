@@ -1,3 +1,4 @@
+import logging
 import os
 import tempfile
 
@@ -21,12 +22,13 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def _logging_restored():
-    """A command sets the log levels of its process, which later tests would inherit."""
-    from simulation.public import _process_restored
-
-    with _process_restored():
-        yield
+def _fresh_logging():
+    """A command quietens the loggers of its process, even from a fixture that outlives a test."""
+    for name, level in (("flwr", logging.DEBUG), ("flwr.fedsieve", 0), ("fedsieve", 0)):
+        logger = logging.getLogger(name)
+        logger.setLevel(level)
+        logger.propagate = True
+    logging.getLogger("fedsieve").handlers = []
 
 
 @pytest.fixture(

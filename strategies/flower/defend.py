@@ -88,7 +88,7 @@ def defend(  # type: ignore[misc]
     defense
         A name such as "sieve", or an object such as `Krum(num_malicious=1)`, which is copied.
     model
-        The model that the clients train. It is never altered. SafeFL and GAN authentication
+        The model that the clients train. It is never altered. The defenses that run it
         need it; for the others it only tells parameters from buffers.
     example_input
         One batch for `model`. Only its shape and dtype are read.

@@ -1,12 +1,9 @@
 """Tries the colluders' replies on a copy of the run's defense."""
 
 import copy
-import random
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +14,7 @@ from strategies.defense import Defense
 from strategies.guard import Guard
 from strategies.replies.buffers import buffer_faults
 from strategies.round import Decision, Round
+from workloads.process import streams_kept
 
 
 class Rehearsal:
@@ -94,19 +92,8 @@ def _decided(defense: Defense, round: Round) -> tuple[Defense, Decision]:
             f"The attack needs a copy of the defense, but copy.deepcopy fails: {error}. Keep "
             "files, locks and tensors with gradients out of the defense's attributes."
         ) from error
-    with _global_streams_kept(round):
+    with streams_kept(round.network.device if round.network else None):
         return trial, trial.decide(round)
-
-
-@contextmanager
-def _global_streams_kept(round: Round) -> Iterator[None]:
-    """A user's defense may draw from them."""
-    device = round.network.device if round.network else torch.device("cpu")
-    python, numpy = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        yield
-    random.setstate(python)
-    np.random.set_state(numpy)
 
 
 def _keys(defense: Defense) -> set[str]:

@@ -18,7 +18,7 @@ from strategies.defenses.coordinatewise import TrimmedMean
 from strategies.defenses.fltrust import FLTrust
 from strategies.round import Decision, Round, Verdict
 from workloads.datasets import Dataset
-from workloads.training import learning_rate
+from workloads.training import learning_rate, steps_on
 
 
 class Oracle(Filter):
@@ -77,7 +77,7 @@ def with_server_data(defense: Defense, config: RunConfig, dataset: Dataset) -> D
         update={
             "data": tuple(samples),
             "schedule": lambda round: learning_rate(config, round) / config.lr,
-            "steps": defense.steps or _usual_steps(config, len(order)),
+            "steps": defense.steps or steps_on(len(order) / config.clients, config),
         }
     )
 
@@ -120,8 +120,3 @@ def _assumptions(kind: type[Defense], config: RunConfig) -> dict[str, Any]:
         shared = ("optimizer", "lr", "momentum", "nesterov", "weight_decay", "batch_size")
         return {key: getattr(config, key) for key in shared}
     return {}
-
-
-def _usual_steps(config: RunConfig, samples: int) -> int:
-    batches = ceil(samples / config.clients / config.batch_size)
-    return config.local_steps or config.local_epochs * batches

@@ -20,22 +20,32 @@ def prepare_process(threads: int) -> None:
 
 
 @contextmanager
-def seeded(stream: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the global generators, which users' code draws from, and restore them afterwards."""
-    cards = [device.index or 0] if device is not None and device.type == "cuda" else []
-    seed = int(stream.integers(2**63))
+def streams_kept(device: torch.device | None = None) -> Iterator[None]:
+    """Restore the global generators, which users' code draws from, afterwards."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
-        with torch.random.fork_rng(devices=cards):
-            random.seed(seed)
-            np.random.seed(seed % 2**32)
-            torch.default_generator.manual_seed(seed)
-            for card in cards:
-                torch.cuda.default_generators[card].manual_seed(seed)
+        with torch.random.fork_rng(devices=_cards(device)):
             yield
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+
+@contextmanager
+def seeded(stream: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators, and restore them afterwards."""
+    seed = int(stream.integers(2**63))
+    with streams_kept(device):
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        for card in _cards(device):
+            torch.cuda.default_generators[card].manual_seed(seed)
+        yield
+
+
+def _cards(device: torch.device | None) -> list[int]:
+    return [device.index or 0] if device is not None and device.type == "cuda" else []
 
 
 @cache

@@ -37,8 +37,12 @@ def local_batches(
         while True:
             yield from rows[random.permutation(len(rows))].split(config.batch_size)
 
-    steps = config.local_steps or config.local_epochs * math.ceil(len(rows) / config.batch_size)
-    return map(data.select, islice(passes(), steps))
+    return map(data.select, islice(passes(), steps_on(len(rows), config)))
+
+
+def steps_on(samples: float, config: RunConfig) -> int:
+    """How many batches a client with this many samples takes in a round."""
+    return config.local_steps or config.local_epochs * math.ceil(samples / config.batch_size)
 
 
 def classification_loss(model: nn.Module, batch: Samples) -> Tensor:

@@ -2,10 +2,9 @@
 
 import torch
 from pydantic import PositiveFloat
-from torch import Tensor
 
 from strategies.defense import Filter
-from strategies.parts.geometry import cosines, gram
+from strategies.parts.geometry import cosines, gram, pardoned
 from strategies.parts.layers import output_layer
 from strategies.round import Decision, Round
 
@@ -44,11 +43,3 @@ class FoolsGold(Filter):
             lambda row: f"likeness {{score}} to another's history gives weight {weights[row]:.3g}",
         )
         return self.aggregate(round, verdicts, weights=weights)
-
-
-def pardoned(similarity: Tensor) -> Tensor:
-    """Each client's greatest likeness, lessened where the other has a still closer partner."""
-    others = similarity.clone().fill_diagonal_(0)
-    closest = others.amax(dim=1)
-    pardon = (closest[:, None] / closest).nan_to_num(1).clamp_max(1)
-    return (others * pardon).amax(dim=1)

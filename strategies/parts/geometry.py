@@ -50,6 +50,14 @@ def cosines_with(updates: Tensor, vector: Tensor) -> Tensor:
     return quotients.nan_to_num(0, 0, 0).clamp(-1, 1)
 
 
+def pardoned(similarity: Tensor) -> Tensor:
+    """Each client's greatest likeness, lessened where the other has a still closer partner."""
+    others = similarity.clone().fill_diagonal_(0)
+    closest = others.amax(dim=1)
+    pardon = (closest[:, None] / closest).nan_to_num(1).clamp_max(1)
+    return (others * pardon).amax(dim=1)
+
+
 def shrinkage(lengths: Tensor, bound: float | Tensor) -> Tensor:
     """The factors that bring these norms down to at most `bound`."""
     return torch.where(lengths > bound, bound / lengths, 1)

@@ -20,9 +20,12 @@ def contradiction(round: Round) -> Tensor | None:
     """
     layers = (round.layers(each).values() for each in (round.model, round.updates))
     for model, updates in reversed(list(zip(*layers, strict=True))):
-        if model.ndim > 1 and 2 * int(updates.flatten(1).norm(dim=1).count_nonzero()) > len(round):
-            flat, weights = updates.flatten(1), normalize(model.flatten(), dim=0)
-            return -(flat @ weights / flat.norm(dim=1)).nan_to_num(0, 0, 0)
+        if model.ndim < 2:
+            continue
+        flat = updates.flatten(1)
+        lengths = flat.norm(dim=1)
+        if 2 * int(lengths.count_nonzero()) > len(round):
+            return -(flat @ normalize(model.flatten(), dim=0) / lengths).nan_to_num(0, 0, 0)
     return None
 
 

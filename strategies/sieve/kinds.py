@@ -1,4 +1,4 @@
-"""The kinds of evidence, with their limits. The limits are Sieve's only tuning."""
+"""The kinds of evidence, with their limits."""
 
 from typing import Literal, NamedTuple
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from strategies.parts.geometry import pardoned
 from strategies.sieve.calibration import Cohort
 
 _DRIFT = 0.25  # how far the usual cosine of a sample may lie from the federation's
@@ -29,8 +30,7 @@ class Pairs:
         """
         usual = self.usual[:, None]
         above = ((self._cosines - usual) / (1 - usual).clamp_min(1e-3)).nan_to_num(0)
-        closest = above.amax(dim=1).clamp_min(1e-6)
-        return (above * (closest[:, None] / closest).clamp_max(1)).amax(dim=1)
+        return pardoned(above)
 
 
 def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from run_config.spreadsheet import natural_order
-from strategies.operations.findings import OUTCOMES
+from strategies.operations.findings import OUTCOMES, is_cut
 from strategies.operations.records import Entry, Records, read_records
 from strategies.options import unknown
 
@@ -20,7 +20,7 @@ def show_records(path: Path, site: str | None) -> None:
     if site is None:
         console.print(_overview(records))
         for name, entries in _in_order(records):
-            if setbacks := [each for each in entries if each.decision != "accepted"]:
+            if setbacks := list(filter(_is_setback, entries)):
                 console.print(_printable(f"{name}, latest: {_line(setbacks[-1])}"))
     else:
         for entry in _of_site(records, site):
@@ -37,12 +37,14 @@ def _in_order(records: Records) -> list[tuple[str, list[Entry]]]:
 
 
 def _overview(records: Records) -> Table:
-    table = Table("site", "rounds", *OUTCOMES, box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    table = Table(
+        "site", "rounds", *OUTCOMES, "cut", box=None, pad_edge=False, padding=(0, 1, 0, 0)
+    )
     for name, entries in _in_order(records):
         counts = Counter(each.decision for each in entries if each.phase == "train")
-        table.add_row(
-            _printable(name), str(counts.total()), *(str(counts[each]) for each in OUTCOMES)
-        )
+        cut = sum(is_cut(each.evidence) for each in entries)
+        figures = (counts.total(), *(counts[each] for each in OUTCOMES), cut)
+        table.add_row(_printable(name), *map(str, figures))
     return table
 
 
@@ -53,11 +55,13 @@ def _of_site(records: Records, site: str) -> Sequence[Entry]:
     raise unknown("site", site, map(_printable, records.sites))
 
 
+def _is_setback(entry: Entry) -> bool:
+    return entry.decision != "accepted" or is_cut(entry.evidence)
+
+
 def _line(entry: Entry) -> str:
     phase = "" if entry.phase == "train" else " (evaluation)"
-    watched = (
-        "" if entry.enforced or entry.decision == "accepted" else " (watch mode, not enforced)"
-    )
+    watched = " (watch mode, not enforced)" if _is_setback(entry) and not entry.enforced else ""
     return f"round {entry.round}{phase} {entry.decision}{watched}: {entry.reason}"
 
 

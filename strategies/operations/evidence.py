@@ -11,6 +11,7 @@ def findings_on(round: Round, decision: Decision) -> Iterator[Finding]:
     norms = round.in_place.lengths()
     usual = median_low(norms)
     shares = iter((decision.weights / decision.weights.sum()).tolist())
+    scales = None if decision.scales is None else iter(decision.scales.tolist())
     for verdict, norm, size in zip(decision.verdicts, norms, round.sizes.tolist(), strict=True):
         evidence = {} if verdict.score is None else {"score": verdict.score}
         evidence |= {
@@ -19,6 +20,8 @@ def findings_on(round: Round, decision: Decision) -> Iterator[Finding]:
             "samples": size,
             "share": next(shares) if verdict.accepted else 0,
         }
+        if scales and verdict.accepted:
+            evidence["scale"] = next(scales)
         outcome: Outcome = "accepted" if verdict.accepted else "rejected"
         if verdict.accepted and verdict.node_id in round.admitted:
             outcome = "admitted"

@@ -1,5 +1,6 @@
 """What became of one site in one round."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -25,3 +26,8 @@ class Finding:
     @property
     def judged(self) -> bool:
         return self.decision not in UNJUDGED
+
+
+def is_cut(evidence: Mapping[str, float]) -> bool:
+    """Whether less than half of an accepted update counts, which an operator should hear of."""
+    return evidence.get("scale", 1) < 0.5

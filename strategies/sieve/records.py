@@ -1,8 +1,9 @@
-"""Each client's running mean of its deviations."""
+"""What is kept of each client: the running mean of its deviations, and its count of rounds."""
 
 import torch
 from torch import Tensor
 
+from strategies.round import Round
 from strategies.sieve.calibration import Cohort
 from strategies.sieve.kinds import LASTING
 
@@ -10,6 +11,7 @@ _MEMORY = 0.8
 _MOST = 2  # times the limit that one round can count, so that a reformed client is back in four
 _SAMPLED = 1.25  # the known clients, as a multiple of the round's
 _SUSPECT = 0.35  # what a single rejection for a blatant update leaves behind
+_KNOWN = 100  # times a round's clients
 
 
 def cohort_of(nodes: tuple[int, ...], state: dict[str, Tensor]) -> Cohort:
@@ -28,6 +30,23 @@ def recorded(nodes: tuple[int, ...], now: Tensor, state: dict[str, Tensor]) -> T
     records = bounded.lerp(_records(nodes, state), _MEMORY)
     state |= {key: row.clone() for key, row in zip(_keys(nodes), records, strict=True)}
     return records
+
+
+def rounds_served(round: Round, state: dict[str, Tensor]) -> Tensor:
+    """Each client's earlier rounds. The new count and this round's number join the state."""
+    keys = [f"rounds.{node}" for node in round.node_ids]
+    served = [int(state[key][0]) if key in state else 0 for key in keys]
+    for key, count in zip(keys, served, strict=True):
+        state[key] = torch.tensor([count + 1, round.number])
+    return torch.tensor(served)
+
+
+def forget_the_absent(round: Round, state: dict[str, Tensor]) -> None:
+    """Those away longest become newcomers again, so that ever-new ids cannot fill the memory."""
+    keys = [key for key in state if key.startswith("rounds.")]
+    if len(keys) > (room := _KNOWN * max(10, len(round))):
+        for key in sorted(keys, key=lambda key: (int(state[key][1]), key))[: -room * 9 // 10]:
+            del state[key], state[key.replace("rounds", "record")]
 
 
 def excess(deviations: Tensor, limits: Tensor) -> Tensor:

@@ -13,17 +13,20 @@ from strategies.options import Spaced
 from strategies.parts.geometry import norms, shrinkage
 from strategies.round import Decision, Round
 from strategies.sieve.evidence import Evidence
-from strategies.sieve.kinds import KINDS, LASTING, ONCE, Name, columns
+from strategies.sieve.kinds import COLUMN, KINDS, LASTING, ONCE, Name, columns
 from strategies.sieve.lengths import usual_length
-from strategies.sieve.probation import forget_the_absent, trust
 from strategies.sieve.reasons import reason
-from strategies.sieve.records import cohort_of, recorded
+from strategies.sieve.records import cohort_of, forget_the_absent, recorded, rounds_served
 from strategies.sieve.statistics import bounded_buffers
+from strategies.sieve.trust import probation, taper
 
 # One attacker among those who teach the fingerprints would hide its kind, so any doubt bars it.
 _ORDINARY = 0.4
 # That doubt does not rest on fingerprints: honest sites with like data look more alike once barred.
 _UNWHITENED = columns("length", "contradiction", "opposition", "concentration", "copying")
+# Two honest sites that share a class stay alike for good, so likeness must not taper them.
+_TAPERING = [column for name, column in COLUMN.items() if name != "likeness"]
+_STEPS = ("history", "probation", "taper")
 _MOST_SIZE = 4  # times the median, for every claim but the largest
 
 
@@ -42,8 +45,8 @@ class Sieve(Filter):
     """A factor on all limits. Above 1, fewer clients are rejected."""
     clip: float = Field(2.0, ge=1)
     """The longest update, as a multiple of the usual one. A suspect's bound falls towards 1."""
-    without: Annotated[tuple[Literal[Name, "history", "probation"], ...], Spaced] = ()
-    """Kinds of evidence to leave out, or history or probation, with spaces between."""
+    without: Annotated[tuple[Literal[Name, "history", "probation", "taper"], ...], Spaced] = ()
+    """Kinds of evidence to leave out, or history, probation or taper, with spaces between."""
 
     def decide(self, round: Round) -> Decision:
         round, state = _with_capped_claims(round), self._state
@@ -53,7 +56,7 @@ class Sieve(Filter):
         evidence = Evidence(round, cohort_of(round.node_ids, state), state)
         if first:
             unused = {*self.without, *evidence.missing}
-            active = (name for name in [*KINDS, "history", "probation"] if name not in unused)
+            active = (name for name in [*KINDS, *_STEPS] if name not in unused)
             logger.info("Sieve weighs this evidence: %s", ", ".join(active))
 
         now = evidence.deviations * torch.tensor([name not in self.without for name in KINDS])
@@ -67,13 +70,18 @@ class Sieve(Filter):
         admitted = torch.tensor([node in round.admitted for node in round.node_ids])
         doubt = suspicion.masked_fill(admitted, 0).clamp_max(1)
         slack = self.clip - (self.clip - 1) * doubt
-        trusted = trust(round, doubt * ~evidence.holders * ("probation" not in self.without), state)
-        scales = trusted * shrinkage(evidence.lengths, slack * evidence.usual_lengths)
+        on_trial = ~evidence.holders * ("probation" not in self.without)
+        held_back = probation(doubt * on_trial, rounds_served(round, state))
+        tapered = taper(_total(shares[..., _TAPERING]) * ~admitted * ("taper" not in self.without))
+        trust = held_back.minimum(tapered)
+        scales = trust * shrinkage(evidence.lengths, slack * evidence.usual_lengths)
         forget_the_absent(round, state)
 
         shown = scales.where(accepted | admitted, 1)
         verdicts = round.verdicts(
-            accepted, suspicion, lambda i: reason(shares[i], seen[i], shown[i], trusted[i] < 1)
+            accepted,
+            suspicion,
+            lambda i: reason(shares[i], seen[i], shown[i], held_back[i], tapered[i]),
         )
         decision = self.aggregate(round, verdicts, scales=scales)
         return replace(decision, buffers=bounded_buffers(round, decision, self.clip))

@@ -122,6 +122,20 @@ def test_a_suspect_newcomer_is_cut_short_and_keeps_its_weight():
     assert kept[0] < 0.9 and kept[8] > 1
 
 
+def test_a_veteran_gains_nothing_from_staying_just_within_the_limit():
+    kept = []
+    for sieve in (Sieve(without="taper"), Sieve()):
+        cohort = Cohort()
+        for _ in range(10):
+            sieve.decide(cohort.round())
+        round = cohort.round(attack=lambda own, cohort: 6.5 * own, attackers=[0])
+        decision, lengths = sieve.decide(round), round.updates.norm(dim=1)
+        assert len(accepted(decision)) == 10 and decision.verdicts[0].score > 0.9
+        kept.append(float(decision.scales[0] * lengths[0] / lengths.median()))
+    assert kept[0] > 1 and kept[1] < 0.2
+    assert "as a suspect: its update is longer than the others" in decision.verdicts[0].reason
+
+
 def test_an_admitted_client_gets_the_full_bound_and_its_reason_names_the_clipping():
     round = Cohort().round(attack=ATTACKS["boost"], admitted=frozenset([0]))
     decision, lengths = Sieve().decide(round), round.updates.norm(dim=1)
@@ -146,7 +160,7 @@ def test_two_clients_are_only_clipped():
 
 def test_it_names_its_evidence_and_its_reasons(caplog):
     caplog.set_level(logging.INFO, "flwr.fedsieve")
-    decision = Sieve(without="echo, history probation").decide(
+    decision = Sieve(without="echo, history probation taper").decide(
         Cohort().round(attack=ATTACKS["boost"])
     )
     assert "concentration, copying, likeness\n" in caplog.text

@@ -10,10 +10,10 @@ from strategies.sieve import geometry, kinship, lengths
 from strategies.sieve.calibration import Cohort, deviations
 from strategies.sieve.champions import champions
 from strategies.sieve.kinds import COLUMN, KINDS, LASTING
-from strategies.sieve.probation import trust
-from strategies.sieve.records import excess, recorded
+from strategies.sieve.records import excess, recorded, rounds_served
 from strategies.sieve.sketches import fold, plain_cosines, sketch
 from strategies.sieve.statistics import bounded_buffers
+from strategies.sieve.trust import probation, taper
 from tests.defenses.rounds import round_of
 
 ONE = torch.ones(1, dtype=torch.float64)
@@ -77,13 +77,18 @@ def test_probation_ends_after_eight_of_a_clients_own_rounds():
     state, suspicion = {}, torch.tensor([0.4, 0.6, 0.9], dtype=torch.float64)
 
     def logs(*nodes):
-        round = round_of([1, 1, 1], node_ids=nodes)
-        return trust(round, suspicion, state).log().tolist()
+        served = rounds_served(round_of([1, 1, 1], node_ids=nodes), state)
+        return probation(suspicion, served).log().tolist()
 
     found = [logs(1, 2, 3) for _ in range(10)]
     assert found[0] == pytest.approx([0, -2, -5]) and found[4] == pytest.approx([0, -1, -2.5])
     assert found[8] == found[9] == [0, 0, 0]
     assert logs(1, 2, 4) == pytest.approx([0, 0, -5])
+
+
+def test_the_taper_reaches_nothing_at_the_limit():
+    factors = taper(torch.tensor([0, 0.4, 0.7, 0.94, 1, 5], dtype=torch.float64))
+    assert factors.tolist() == pytest.approx([1, 1, 0.5, 0.1, 0, 0])
 
 
 def test_champions_share_one_allowance():

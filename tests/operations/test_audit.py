@@ -71,11 +71,21 @@ def test_the_command_prints_each_sites_record_across_runs_and_a_torn_line(log, c
     assert log.read_text().startswith(before)
 
     overview = [line.split() for line in printed(capsys, log).splitlines()]
-    assert ["Oslo", "2", "2", "0", "0", "0", "0", "0", "0"] in overview
-    assert ["St.", "Gallen", "2", "0", "2", "0", "0", "0", "0", "0"] in overview
+    assert ["Oslo", "2", "2", "0", "0", "0", "0", "0", "0", "0"] in overview
+    assert ["St.", "Gallen", "2", "0", "2", "0", "0", "0", "0", "0", "0"] in overview
     first, second, damage = printed(capsys, log, "--site", "st. gallen").splitlines()
     assert "rejected (watch mode, not enforced): Krum score" in first and "rejected: Krum" in second
     assert damage == "Damaged lines skipped: 1"
+
+
+def test_an_accepted_update_that_is_cut_to_under_half_is_told(Server, log, capsys, caplog):
+    Server(START, "norm-clip", sites=SITES, audit_log=log).train(ROUND)
+    scales = [each["evidence"]["scale"] for each in events(log)]
+    assert scales == pytest.approx([1, 1, 1, 3 / 6, 3 / 88])
+    assert "St. Gallen" in caplog.text and "Cork" not in caplog.text
+    *rows, latest = printed(capsys, log).splitlines()
+    assert [row.split()[-1] for row in rows] == ["cut", "0", "0", "0", "0", "1"]
+    assert latest.startswith("St. Gallen, latest: round 1 accepted: ")
 
 
 def test_numbered_sites_are_listed_by_their_number(log, capsys):

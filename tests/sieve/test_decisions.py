@@ -110,7 +110,7 @@ def test_sizes_count_within_a_cap(sizes, expected):
 
 
 def test_a_suspect_newcomer_is_cut_short_and_keeps_its_weight():
-    cohort, sieve, kept = Cohort(), Sieve(), []
+    cohort, sieve, kept = Cohort(), Sieve(without="taper"), []
     for number in range(9):
         odd = (lambda own, cohort: 5 * own) if number in (0, 8) else None
         round = cohort.round(attack=odd, attackers=[0])

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from attacks.adversary import ATTACKS
+from benchmarks import markdown
 from server_app.defenses import KINDS
 from simulation.public import run
 
@@ -52,10 +53,12 @@ def tables(only: list[str] | None, **settings: Any) -> Iterator[str]:
         ("Defense", KINDS, defense_seconds),
         ("Attack", ["none", *ATTACKS], round_seconds),
     ):
-        yield f"\n| {title} | {CLIENTS[0]} clients | {CLIENTS[1]} clients |\n|---|---|---|"
-        for name in (name for name in names if not only or name in only):
-            cells = (f"{seconds(name, clients=count, **settings):.3f}" for count in CLIENTS)
-            yield f"| `{name}` | {' | '.join(cells)} |"
+        rows = [
+            (f"`{name}`", *(f"{seconds(name, clients=count, **settings):.3f}" for count in CLIENTS))
+            for name in names
+            if not only or name in only
+        ]
+        yield markdown.table([(title, *(f"{count} clients" for count in CLIENTS)), *rows])
 
 
 def main() -> None:
@@ -63,8 +66,8 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, required=True, help="holds MNIST")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    for line in tables(**vars(parser.parse_args())):
-        print(line, flush=True)
+    for table in tables(**vars(parser.parse_args())):
+        print(table, flush=True)
 
 
 if __name__ == "__main__":

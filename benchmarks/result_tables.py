@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from benchmarks.markdown import Row, table
 from benchmarks.runs import Settings, run_all
 
 
@@ -32,7 +33,7 @@ class Table:
     columns: Sequence[Column]
     seeds: int = 1
 
-    def lines(self, first_seed: int, device: str, data_dir: Path, out: Path) -> Iterator[str]:
+    def measured(self, first_seed: int, device: str, data_dir: Path, out: Path) -> Iterator[Row]:
         seeds = range(first_seed, first_seed + self.seeds)
         # Only the last five rounds are tested, which changes no result.
         configs = [
@@ -42,12 +43,10 @@ class Table:
             for seed in seeds
         ]
         summaries = run_all(configs, data_dir, out)
-        heading = f"| {self.heading} | {' | '.join(each.heading for each in self.columns)} |"
-        yield heading
-        yield "|---" * (heading.count("|") - 1) + "|"
+        yield *self.heading.split(" | "), *(each.heading for each in self.columns)
         for label, _ in self.rows:
             cells = (_cell([next(summaries)[each.metric] for _ in seeds]) for each in self.columns)
-            yield f"| {label} | {' | '.join(cells)} |"
+            yield label, *cells
 
 
 def attack_row(common: Settings, attack: str, options: str = "") -> tuple[str, Settings]:
@@ -72,5 +71,5 @@ def main(tables: Mapping[str, Table], description: str | None) -> None:
     parser.add_argument("--seed", type=int, default=0, help="the first; tuning began at 100")
     options = parser.parse_args()
     for name in options.tables:
-        lines = tables[name].lines(options.seed, options.device, options.data_dir, options.out)
-        print(*lines, "", sep="\n", flush=True)
+        rows = tables[name].measured(options.seed, options.device, options.data_dir, options.out)
+        print(table(rows), flush=True)

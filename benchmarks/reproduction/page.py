@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from benchmarks import markdown
 from benchmarks.reproduction.tables import ROOT, Table, ours, published
 
 PAGE = ROOT / "docs" / "reproduction.md"
 
-_TABLE = re.compile(r"(<!-- table (\S+) (.+) -->\n)\n*(?:\|.*\n)*")
+_TABLE = re.compile(r"(<!-- table (\S+) (.+) -->\n)\n*(?:\|.*\n)*\n*")
 _HEADINGS = {
     "accuracy": "ACC",
     "attack_success_rate": "ASR",
@@ -22,7 +23,7 @@ _HEADINGS = {
 
 def filled(page: str) -> str:
     return _TABLE.sub(
-        lambda at: f"{at[1]}\n{side_by_side(ours(at[2]), published(at[2]), at[3].split())}", page
+        lambda at: f"{at[1]}\n{side_by_side(ours(at[2]), published(at[2]), at[3].split())}\n", page
     )
 
 
@@ -38,8 +39,7 @@ def side_by_side(own: Table, paper: Table, metrics: Sequence[str]) -> str:
                 rows[row][heading] = f"{float(figures[metric]):.2f} ({theirs})"
     columns = list(dict.fromkeys(heading for row in rows.values() for heading in row))
     lines = [["", *columns], *([row, *(rows[row].get(c, "") for c in columns)] for row in rows)]
-    heading, *body = (f"| {' | '.join(line)} |\n" for line in lines)
-    return "".join([heading, "|---" * (1 + len(columns)), "|\n", *body])
+    return markdown.table(lines)
 
 
 def _place(settings: Sequence[str], usual: Sequence[str]) -> tuple[str, str]:

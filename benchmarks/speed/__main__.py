@@ -7,6 +7,8 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks import markdown
+
 MODULES = ["rules", "memory", "engines", "parts", "growth", "startup", "sweeps", "reports"]
 
 
@@ -18,10 +20,8 @@ def main() -> None:
     options = parser.parse_args()
     options.data_dir = options.data_dir.resolve()
     for name in options.only:
-        for title, (header, *rows) in import_module(f"benchmarks.speed.{name}").tables(options):
-            lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
-            lines.insert(1, "|---" * len(header) + "|")
-            print(f"### {title}\n", *lines, "", sep="\n", flush=True)
+        for title, rows in import_module(f"benchmarks.speed.{name}").tables(options):
+            print(f"### {title}\n\n{markdown.table(rows)}", flush=True)
 
 
 if __name__ == "__main__":

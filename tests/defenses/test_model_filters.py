@@ -104,7 +104,7 @@ def test_deepsight_drops_the_cluster_that_touches_one_class_and_clips_the_rest()
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_the_indicator_is_judged_by_class_and_on_its_own_statistics(device):
     net = seeded(lambda: nn.Sequential(nn.Linear(30, 64), nn.BatchNorm1d(64), nn.Linear(64, 4)))
-    defense = BackdoorIndicator(data=50 + torch.randn(12, 30), epochs=100, lr=0.05)
+    defense = BackdoorIndicator(data=50 + seeded(lambda: torch.randn(12, 30)), epochs=100, lr=0.05)
     round = round_on(net, 30, torch.zeros(3, 2372), device, buffers=dict(net.named_buffers()))
     planted = defense.before_broadcast(round)
     one_class = torch.zeros(2372)

@@ -14,6 +14,7 @@ from strategies.round import Round
 
 _STARVED = 0.6  # of an even share, on a typical input
 _SCARCE = 3  # times the change of the median class's bias
+_SCARCE_ALONE = 2  # the same, where only one site raises the class
 
 
 def champions(round: Round, state: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -39,4 +40,5 @@ def champions(round: Round, state: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
 def _scarce(bias_updates: Tensor) -> Tensor:
     """The classes that most sites push down at once. No attacker has touched the first model."""
     usual = bias_updates.median(dim=0).values
-    return usual < -_SCARCE * usual.abs().quantile(0.5)
+    factor = torch.where((bias_updates > 0).sum(dim=0) == 1, _SCARCE_ALONE, _SCARCE)
+    return usual < -factor * usual.abs().quantile(0.5)

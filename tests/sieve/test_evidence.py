@@ -150,3 +150,15 @@ def test_a_champion_raises_a_class_that_the_model_starves(bias, expected):
     updates = [[2, -2, 1, -1], [-2, 2, -1, 1], [0, 0, 0, 0]]
     round = round_of(updates, model=torch.tensor([0.1, 0, 0, bias]), shapes=shapes)
     assert champions(round, {"scarce": torch.tensor(False)})[0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("down", "raisers", "expected"),
+    [(3.5, 2, True), (2.5, 2, False), (2.5, 1, True), (1.5, 1, False)],
+)
+def test_a_class_is_scarce_sooner_if_only_one_site_raises_it(down, raisers, expected):
+    biases = torch.tensor([[-down, 1, 1]] * 7)
+    biases[:raisers, 0] = 5
+    round = round_of(biases.repeat(1, 2), shapes={"weight": (3, 1), "bias": (3,)})
+    champions(round, state := {})
+    assert state["scarce"].tolist() == [expected, False, False]

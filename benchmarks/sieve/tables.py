@@ -14,7 +14,7 @@ from benchmarks.sieve.targets import (
     UNATTACKED_REJECTED,
     marked,
 )
-from strategies.sieve.kinds import KINDS
+from strategies.sieve.kinds import PARTS
 
 Benches = Mapping[str, Bench]
 
@@ -56,7 +56,7 @@ def rivals(benches: Benches) -> Iterator[Row]:
 def ablation(benches: Benches) -> Iterator[Row]:
     """On the first of the profiles."""
     yield "Without", "Attackers missed", "Mean harm", "Worst harm", "Misses grow most under", "By"
-    parts = ("", *KINDS, "history", "probation", "taper")
+    parts = ("", *PARTS)
     options = [part and f"without={part}" for part in parts]
     trials = [trial(threat, "sieve", each) for each in options for threat in ABLATED.values()]
     found = iter(next(iter(benches.values())).measure(trials, one_seed=True))

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from run_config.spreadsheet import natural_order
-from strategies.operations.findings import OUTCOMES, is_cut
+from strategies.operations.findings import OUTCOMES, is_cut, is_setback
 from strategies.operations.records import Entry, Records, read_records
 from strategies.options import unknown
 
@@ -20,7 +20,7 @@ def show_records(path: Path, site: str | None) -> None:
     if site is None:
         console.print(_overview(records))
         for name, entries in _in_order(records):
-            if setbacks := list(filter(_is_setback, entries)):
+            if setbacks := [each for each in entries if is_setback(each.decision, each.evidence)]:
                 console.print(_printable(f"{name}, latest: {_line(setbacks[-1])}"))
     else:
         for entry in _of_site(records, site):
@@ -55,14 +55,12 @@ def _of_site(records: Records, site: str) -> Sequence[Entry]:
     raise unknown("site", site, map(_printable, records.sites))
 
 
-def _is_setback(entry: Entry) -> bool:
-    return entry.decision != "accepted" or is_cut(entry.evidence)
-
-
 def _line(entry: Entry) -> str:
     phase = "" if entry.phase == "train" else " (evaluation)"
-    watched = " (watch mode, not enforced)" if _is_setback(entry) and not entry.enforced else ""
-    return f"round {entry.round}{phase} {entry.decision}{watched}: {entry.reason}"
+    cut = " but cut" if is_cut(entry.evidence) else ""
+    spared = is_setback(entry.decision, entry.evidence) and not entry.enforced
+    watched = " (watch mode, not enforced)" if spared else ""
+    return f"round {entry.round}{phase} {entry.decision}{cut}{watched}: {entry.reason}"
 
 
 def _printable(text: str) -> str:

@@ -20,9 +20,11 @@ def findings_on(round: Round, decision: Decision) -> Iterator[Finding]:
             "samples": size,
             "share": next(shares) if verdict.accepted else 0,
         }
-        if scales and verdict.accepted:
-            evidence["scale"] = next(scales)
+        reason = verdict.reason
+        if scales is not None and verdict.accepted:
+            evidence["scale"] = scale = next(scales)
+            reason += f"; clipped to {scale:.1%} of its length" if scale < 0.999 else ""
         outcome: Outcome = "accepted" if verdict.accepted else "rejected"
         if verdict.accepted and verdict.node_id in round.admitted:
             outcome = "admitted"
-        yield Finding(verdict.node_id, outcome, verdict.reason, evidence)
+        yield Finding(verdict.node_id, outcome, reason, evidence)

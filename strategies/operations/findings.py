@@ -29,5 +29,10 @@ class Finding:
 
 
 def is_cut(evidence: Mapping[str, float]) -> bool:
-    """Whether less than half of an accepted update counts, which an operator should hear of."""
+    """Whether less than half of an accepted update counts."""
     return evidence.get("scale", 1) < 0.5
+
+
+def is_setback(decision: Outcome, evidence: Mapping[str, float]) -> bool:
+    """Whether the operator should hear of it."""
+    return decision != "accepted" or is_cut(evidence)

@@ -7,7 +7,7 @@ from typing import Any
 
 from strategies.log import logger
 from strategies.operations.audit import AuditLog
-from strategies.operations.findings import Finding, is_cut
+from strategies.operations.findings import Finding, is_setback
 from strategies.operations.sites import Override, Sites
 
 
@@ -24,9 +24,7 @@ class Reporter:
     def report(self, number: int, phase: str, findings: Iterable[Finding]) -> None:
         self.findings[phase] = ordered = sorted(findings, key=lambda each: each.node_id)
         self._note_overrides(number)
-        setbacks = [
-            each for each in ordered if each.decision != "accepted" or is_cut(each.evidence)
-        ]
+        setbacks = [each for each in ordered if is_setback(each.decision, each.evidence)]
         for each in setbacks:
             level = WARNING if each.decision in ("invalid", "absent", "skipped") else INFO
             logger.log(

@@ -10,6 +10,7 @@ _CORE = 0.6  # the share of a round that sets the standard
 _MEMORY = 0.85
 _REACH = 3  # deviations that a member of the core may count for
 _DOUBT = 8  # the deviations that a record at its limit weighs against a place in the core
+_ENOUGH = 10  # clients, below which the same few always set the standard
 _RECENT = 7  # rounds whose medians anchor the standard of a sample
 _LEEWAY = 1.5  # deviations that it may lie from that anchor
 
@@ -20,6 +21,11 @@ class Cohort(NamedTuple):
     doubt: Tensor  # each one's record, where 1 is the limit
     peers: Tensor  # those who may set the standard
     sampled: bool  # whether they are only a part of the federation, and so may be mostly attackers
+
+
+def leniency(cohort: Cohort) -> float:
+    """A factor on the spreads: the few most usual of a small federation are more alike than all."""
+    return 1.0 if cohort.sampled else 1 + max(0, _ENOUGH - len(cohort.peers)) / _ENOUGH
 
 
 def deviations(

@@ -6,7 +6,7 @@ from torch import Tensor
 from strategies.parts.geometry import norms
 from strategies.round import Round
 from strategies.sieve import geometry, kinship, lengths
-from strategies.sieve.calibration import Cohort, deviations
+from strategies.sieve.calibration import Cohort, deviations, leniency
 from strategies.sieve.champions import champions
 from strategies.sieve.fingerprints import fingerprints, learn_covariances
 from strategies.sieve.kinds import CEILINGS, COLUMN, FLOORS, KINDS, Name, columns
@@ -14,6 +14,7 @@ from strategies.sieve.sketches import plain_cosines, sketch
 
 _MOST_ALLOWANCE = 0.7  # as a log: a large site's usual length is at most twice the others'
 _BY_LENGTH: dict[Name, int] = {"contradiction": 3, "opposition": 8}  # the most that it multiplies
+_BY_DIRECTION = [column for name, column in COLUMN.items() if name not in ("length", "idleness")]
 _EXCUSED = columns("contradiction", "opposition", "likeness", "echo")  # in a champion
 
 
@@ -40,6 +41,7 @@ class Evidence:
         unsure = cohort.sampled or "centre" not in state
         ceilings = CEILINGS.maximum(floors) if unsure else torch.full_like(floors, torch.inf)
         self.deviations = found = deviations(table, floors, ceilings, cohort, state)
+        found[:, _BY_DIRECTION] /= leniency(cohort)
         found[:, COLUMN["idleness"]] = -found[:, COLUMN["length"]]
         relative = self.lengths / lengths.usual_length(state) / by_size.exp()
         for name, most in _BY_LENGTH.items():  # their harm grows with the length

@@ -1,6 +1,6 @@
 """The kinds of evidence, with their limits."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import torch
 
@@ -14,6 +14,7 @@ Name = Literal[
     "likeness",
     "echo",
 ]
+Step = Literal["history", "probation", "taper"]
 
 
 class Kind(NamedTuple):
@@ -33,6 +34,7 @@ KINDS: dict[Name, Kind] = {
     "likeness": Kind(6, 6, 0.025, "resembles another client's of the same round"),
     "echo": Kind(6.5, 6.5, 0.02, "repeats what several other clients send"),
 }
+PARTS: tuple[str, ...] = (*KINDS, *get_args(Step))  # all that can be left out
 
 COLUMN = {name: column for column, name in enumerate(KINDS)}
 ONCE, LASTING, FLOORS = torch.tensor([kind[:3] for kind in KINDS.values()], dtype=torch.float64).T

@@ -1,4 +1,7 @@
-"""Puts a verdict into words."""
+"""Puts a verdict into words.
+
+`shares` of the limits and `deviations` are [2, kinds]: this round's, then the record's.
+"""
 
 from torch import Tensor
 
@@ -7,25 +10,21 @@ from strategies.sieve.kinds import KINDS
 _MOST_SIGNS = 3
 
 
-def reason(
-    shares: Tensor, deviations: Tensor, scale: Tensor, probation: Tensor, taper: Tensor
-) -> str:
-    """`shares` of the limits and `deviations` are [2, kinds]: this round's, then the record's."""
-    suspicion = float(shares.norm(dim=1).max())
-    clipped = f"; clipped to {100 * scale:.3g}% of its length" if scale < 1 else ""
-    if suspicion >= 1:
-        return f"suspicion {suspicion:.2f} is not below 1: {_signs(shares, deviations, 1)}{clipped}"
-    accepted = f"suspicion {min(suspicion, 0.99):.2f} is below 1{clipped}"
-    if min(probation, taper) == 1:
-        return accepted
-    role = "on probation" if probation <= taper else "as a suspect"
-    return f"{accepted}, {role}: {_signs(shares, deviations, suspicion)}"
+def accepted(suspicion: Tensor, hold: str | None, shares: Tensor, deviations: Tensor) -> str:
+    text = f"suspicion {min(float(suspicion), 0.99):.2f} is below 1"
+    if hold is None:
+        return text
+    once, lasting = shares.norm(dim=1)
+    return f"{text}, but it is {hold}: {_signs(shares, deviations, on_record=bool(lasting > once))}"
 
 
-def _signs(shares: Tensor, deviations: Tensor, level: float) -> str:
-    """This update's if it reaches the `level` of suspicion by itself, or else the record's."""
-    once = shares.norm(dim=1)[0] >= level
-    view, subject = (0, "its update") if once else (1, "round after round, its update")
+def rejected(suspicion: Tensor, shares: Tensor, deviations: Tensor) -> str:
+    signs = _signs(shares, deviations, on_record=bool(shares[0].norm() < 1))
+    return f"suspicion {suspicion:.2f} is not below 1: {signs}"
+
+
+def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:
+    view, subject = (1, "round after round, its update") if on_record else (0, "its update")
     parts = zip(shares[view].tolist(), deviations[view].tolist(), KINDS.values(), strict=True)
     strongest = sorted(parts, reverse=True)[:_MOST_SIGNS]
     signs = (

@@ -12,10 +12,10 @@ from strategies.log import logger
 from strategies.options import Spaced
 from strategies.parts.geometry import norms, shrinkage
 from strategies.round import Decision, Round
+from strategies.sieve import reasons
 from strategies.sieve.evidence import Evidence
-from strategies.sieve.kinds import COLUMN, KINDS, LASTING, ONCE, Name, columns
+from strategies.sieve.kinds import KINDS, LASTING, ONCE, PARTS, Name, Step, columns
 from strategies.sieve.lengths import usual_length
-from strategies.sieve.reasons import reason
 from strategies.sieve.records import cohort_of, forget_the_absent, recorded, rounds_served
 from strategies.sieve.statistics import bounded_buffers
 from strategies.sieve.trust import probation, taper
@@ -25,8 +25,7 @@ _ORDINARY = 0.4
 # That doubt does not rest on fingerprints: honest sites with like data look more alike once barred.
 _UNWHITENED = columns("length", "contradiction", "opposition", "concentration", "copying")
 # Two honest sites that share a class stay alike for good, so likeness must not taper them.
-_TAPERING = [column for name, column in COLUMN.items() if name != "likeness"]
-_STEPS = ("history", "probation", "taper")
+_TAPERING = torch.tensor([name != "likeness" for name in KINDS])
 _MOST_SIZE = 4  # times the median, for every claim but the largest
 
 
@@ -45,7 +44,7 @@ class Sieve(Filter):
     """A factor on all limits. Above 1, fewer clients are rejected."""
     clip: float = Field(2.0, ge=1)
     """The longest update, as a multiple of the usual one. A suspect's bound falls towards 1."""
-    without: Annotated[tuple[Literal[Name, "history", "probation", "taper"], ...], Spaced] = ()
+    without: Annotated[tuple[Literal[Name, Step], ...], Spaced] = ()
     """Kinds of evidence to leave out, or history, probation or taper, with spaces between."""
 
     def decide(self, round: Round) -> Decision:
@@ -56,7 +55,7 @@ class Sieve(Filter):
         evidence = Evidence(round, cohort_of(round.node_ids, state), state)
         if first:
             unused = {*self.without, *evidence.missing}
-            active = (name for name in [*KINDS, *_STEPS] if name not in unused)
+            active = (name for name in PARTS if name not in unused)
             logger.info("Sieve weighs this evidence: %s", ", ".join(active))
 
         now = evidence.deviations * torch.tensor([name not in self.without for name in KINDS])
@@ -72,23 +71,28 @@ class Sieve(Filter):
         slack = self.clip - (self.clip - 1) * doubt
         on_trial = ~evidence.holders * ("probation" not in self.without)
         held_back = probation(doubt * on_trial, rounds_served(round, state))
-        tapered = taper(_total(shares[..., _TAPERING]) * ~admitted * ("taper" not in self.without))
-        trust = held_back.minimum(tapered)
-        scales = trust * shrinkage(evidence.lengths, slack * evidence.usual_lengths)
+        tapering = shares * _TAPERING
+        tapered = taper(_total(tapering) * ~admitted * ("taper" not in self.without))
+        bounds = slack * evidence.usual_lengths
+        scales = held_back.minimum(tapered) * shrinkage(evidence.lengths, bounds)
         forget_the_absent(round, state)
 
-        shown = scales.where(accepted | admitted, 1)
-        verdicts = round.verdicts(
-            accepted,
-            suspicion,
-            lambda i: reason(shares[i], seen[i], shown[i], held_back[i], tapered[i]),
-        )
+        def reason(row: int) -> str:
+            if tapered[row] < held_back[row] and accepted[row]:
+                return reasons.accepted(suspicion[row], "tapered", tapering[row], seen[row])
+            if accepted[row]:
+                hold = "on probation" if held_back[row] < 1 else None
+                return reasons.accepted(suspicion[row], hold, shares[row], seen[row])
+            return reasons.rejected(suspicion[row], shares[row], seen[row])
+
+        verdicts = round.verdicts(accepted, suspicion, reason)
         decision = self.aggregate(round, verdicts, scales=scales)
         return replace(decision, buffers=bounded_buffers(round, decision, self.clip))
 
     def _clip_only(self, round: Round) -> Decision:
         lengths = norms(round.updates)
-        usual = lengths.min().maximum(usual_length(self._state)) if self._state else lengths.min()
+        least = lengths.where(lengths > 0, lengths.max()).min()  # an idle site stops nobody
+        usual = least.maximum(usual_length(self._state)) if self._state else least
         verdicts = round.same_verdict(True, "too few replies to compare, so it is only clipped")
         return self.aggregate(round, verdicts, scales=shrinkage(lengths, self.clip * usual))
 

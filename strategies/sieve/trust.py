@@ -12,7 +12,7 @@ _STEP = 0.1  # of further suspicion, which divides a first update by e
 
 
 def taper(suspicion: Tensor) -> Tensor:
-    """Falls to 0 at the limit, so that staying just below it gains an attacker nothing."""
+    """Falls to 0 at the limit, so that little is gained by staying just below it."""
     return ((1 - suspicion) / (1 - _CALM)).clamp(0, 1)
 
 

@@ -4,6 +4,7 @@ import os
 import numpy as np
 import pytest
 
+from fedsieve import NormClip, Sieve
 from fedsieve.cli import main
 from tests.flower.harness import MessageServer, Sent, node, scalars
 from tests.operations.test_watch_and_overrides import FILTER, ROUND, SITES, START
@@ -85,7 +86,17 @@ def test_an_accepted_update_that_is_cut_to_under_half_is_told(Server, log, capsy
     assert "St. Gallen" in caplog.text and "Cork" not in caplog.text
     *rows, latest = printed(capsys, log).splitlines()
     assert [row.split()[-1] for row in rows] == ["cut", "0", "0", "0", "0", "1"]
-    assert latest.startswith("St. Gallen, latest: round 1 accepted: ")
+    assert latest.startswith("St. Gallen, latest: round 1 accepted but cut: ")
+    assert latest.endswith("; clipped to 3.4% of its length")
+
+
+def test_a_reason_gives_the_scale_of_a_filter_and_its_rule_together(Server, log):
+    sieve = Sieve(rule=NormClip(bound=1))
+    Server(START, sieve, audit_log=log).train(scalars(5, 20))  # Sieve halves the second
+    assert [each["reason"].split("; ")[-1] for each in events(log)] == [
+        "clipped to 20.0% of its length",
+        "clipped to 5.0% of its length",
+    ]
 
 
 def test_numbered_sites_are_listed_by_their_number(log, capsys):

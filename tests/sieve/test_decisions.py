@@ -8,6 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from torch.nn.functional import cross_entropy
 
 from fedsieve import Sieve
+from strategies.operations.evidence import findings_on
 from tests.defenses.rounds import accepted, round_of
 from tests.runs.helpers import simulate
 
@@ -95,7 +96,7 @@ def test_what_is_missed_is_clipped():
     round = Cohort().round(attack=lambda own, cohort: 3 * own, attackers=[0])
     decision = Sieve(without="probation").decide(round)
     lengths = round.updates.norm(dim=1)
-    assert len(accepted(decision)) == 10 and "clipped to" in decision.verdicts[0].reason
+    assert len(accepted(decision)) == 10
     assert lengths.median() < decision.scales[0] * lengths[0] < 2 * lengths.median()
 
 
@@ -133,15 +134,15 @@ def test_a_veteran_gains_nothing_from_staying_just_within_the_limit():
         assert len(accepted(decision)) == 10 and decision.verdicts[0].score > 0.9
         kept.append(float(decision.scales[0] * lengths[0] / lengths.median()))
     assert kept[0] > 1 and kept[1] < 0.2
-    assert "as a suspect: its update is longer than the others" in decision.verdicts[0].reason
+    assert "it is tapered: its update is longer than the others" in decision.verdicts[0].reason
 
 
 def test_an_admitted_client_gets_the_full_bound_and_its_reason_names_the_clipping():
     round = Cohort().round(attack=ATTACKS["boost"], admitted=frozenset([0]))
     decision, lengths = Sieve().decide(round), round.updates.norm(dim=1)
     assert 1.9 < decision.scales[0] * lengths[0] / lengths[3:].median() < 2.1
-    assert "admitted" in decision.verdicts[0].reason and "clipped" in decision.verdicts[0].reason
-    assert "clipped" not in decision.verdicts[1].reason
+    first, *_, last = findings_on(round, decision)
+    assert "admitted" in first.reason and "clipped" in first.reason and "clipped" not in last.reason
 
 
 def test_ever_new_ids_do_not_fill_the_memory_and_a_regular_is_remembered():
@@ -156,6 +157,17 @@ def test_ever_new_ids_do_not_fill_the_memory_and_a_regular_is_remembered():
 def test_two_clients_are_only_clipped():
     round = round_of([1, 1000])
     assert Sieve().decide(round).combined(round).tolist() == pytest.approx([1.5])
+
+
+def test_an_idle_site_does_not_stop_the_only_other():
+    round = round_of([0, 4])
+    assert Sieve().decide(round).combined(round).tolist() == pytest.approx([2])
+
+
+def test_five_skewed_sites_are_not_locked_out(tmp_path):
+    settings = {"clients": 5, "partition": "dirichlet", "alpha": 0.3, "local_steps": 5}
+    summary = simulate(tmp_path, defense="sieve", rounds=25, seed=141, **settings)
+    assert summary["false_positive_rate"] == 0
 
 
 def test_it_names_its_evidence_and_its_reasons(caplog):

@@ -35,7 +35,7 @@ class Evidence:
 
         excused, self.holders = champions(round, state)
         by_size = lengths.size_allowance(round, state)
-        by_class = lengths.champion_allowance(excused, state)
+        by_class = lengths.champion_allowance(excused, self.holders, cohort, state)
         table = self._measure(cohort, by_size + by_class)
         floors = FLOORS.clamp_min(len(round.model) ** -0.5)  # few parameters give large cosines
         unsure = cohort.sampled or "centre" not in state

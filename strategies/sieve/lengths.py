@@ -5,6 +5,7 @@ from torch import Tensor
 
 from strategies.parts.geometry import norms
 from strategies.round import Round
+from strategies.sieve.calibration import Cohort
 from strategies.sieve.kinds import COLUMN
 
 _TREND_MEMORY = 0.9
@@ -12,6 +13,7 @@ _TREND_PRIOR = 0.3  # keeps the slope near 0 while all clients are about equally
 _PEAK_MEMORY = 0.99
 _GROWTH = 1.5  # of the peak in one round, since a wrecked model makes all updates explode
 _CHAMPION = 3  # times the peak, since a champion must offset many sites
+_LITTLE = 0.7  # as a log: twice the usual length
 
 
 def size_allowance(round: Round, state: dict[str, Tensor]) -> Tensor:
@@ -29,15 +31,19 @@ def learn_trend(lengths: Tensor, sizes: Tensor, state: dict[str, Tensor]) -> Non
     state["trend"] = now + _TREND_MEMORY * state.get("trend", torch.zeros(2))
 
 
-def champion_allowance(champions: Tensor, state: dict[str, Tensor]) -> Tensor:
+def champion_allowance(
+    champions: Tensor, holders: Tensor, cohort: Cohort, state: dict[str, Tensor]
+) -> Tensor:
     """As logs. The others' updates shrink as they learn their part, while a champion's cannot.
 
-    Champions share one allowance, or a team that poses as such could wreck the model in a round.
+    Anyone can pose as a champion for one blow. So champions share one allowance, only the holder of
+    a scarce class gets more than a little, and in a sample, whose peak attackers can set, none do.
     """
-    if "peak" not in state:
+    if "peak" not in state or cohort.sampled:
         return torch.zeros(len(champions))
     longest = _CHAMPION * state["peak"] / champions.sum().clamp_min(1)
-    return champions * (longest / usual_length(state)).log().clamp_min(0)
+    allowance = champions * (longest / usual_length(state)).log().clamp_min(0)
+    return allowance.where(holders, allowance.clamp_max(_LITTLE))
 
 
 def usual_length(state: dict[str, Tensor]) -> Tensor:

@@ -91,11 +91,21 @@ def test_the_taper_reaches_nothing_at_the_limit():
     assert factors.tolist() == pytest.approx([1, 1, 0.5, 0.1, 0, 0])
 
 
-def test_champions_share_one_allowance():
+@pytest.mark.parametrize(
+    ("champions", "holders", "sampled", "factors"),
+    [
+        ([1, 0, 0], [1, 0, 0], False, [6, 1, 1]),
+        ([1, 1, 0], [1, 1, 0], False, [3, 3, 1]),
+        ([1, 1, 0], [1, 0, 0], False, [3, 2, 1]),
+        ([1, 0, 0], [1, 0, 0], True, [1, 1, 1]),
+    ],
+    ids=["a holder", "two share it", "a mere champion gets little", "none in a sample"],
+)
+def test_posing_as_a_champion_buys_no_blow(champions, holders, sampled, factors):
     state = {"peak": torch.tensor(2.0), "centre": torch.zeros(8)}
-    for count, expected in ((1, 6), (3, 2), (7, 1)):
-        found = lengths.champion_allowance(torch.arange(8) < count, state).exp()
-        assert found[[0, -1]].tolist() == pytest.approx([expected, 1])
+    cohort = Cohort(torch.zeros(3), torch.ones(3).bool(), sampled)
+    found = lengths.champion_allowance(*torch.tensor([champions, holders]).bool(), cohort, state)
+    assert found.exp().tolist() == pytest.approx(factors, rel=0.01)
 
 
 def test_copies_are_found_among_very_many_updates():

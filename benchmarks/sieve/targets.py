@@ -55,6 +55,8 @@ def _beside_rivals(bench: Bench) -> str:
 
     met = [name for name in EIGHT if name in bench.profile.contests]
     own = worst(list(EIGHT), "sieve")
+    if not met:
+        return f"{marked(own)} (no rival ran)"
     least, rival = min((worst(met, name, options), name) for name, options in RIVALS.items())
     bound = "" if len(met) == len(EIGHT) else "at least "
     return f"{marked(own, least / 2)} (`{rival}`: {bound}{marked(least)})"

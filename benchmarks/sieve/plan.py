@@ -91,7 +91,7 @@ _SMALL: Settings = {
 _SAFEFL: Settings = {"profile": "safefl", "clients": 30, "rounds": 100}
 PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
-    "safefl": Profile(_SAFEFL, (6,), ("pgd-backdoor",)),
+    "safefl": Profile(_SAFEFL, (6,), ()),
     "gan": Profile({"profile": "gan"}, (6, 7), ("pgd-backdoor",)),
     "silo": Profile({"profile": "silo"}, (6,), (), has_buffers=True),
 }

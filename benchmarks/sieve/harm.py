@@ -1,6 +1,6 @@
 """A run beside its yardstick: the oracle, or without an attack FedAvg."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -11,6 +11,7 @@ from attacks.backdoors.backdoor import Backdoor
 from benchmarks.runs import Settings, run_all
 from benchmarks.sieve.plan import THREATS, Profile
 from run_config.user_code import split_hybrid
+from server_app.results import AUDIT
 from strategies.operations.findings import is_cut
 from strategies.operations.records import read_records
 
@@ -73,7 +74,7 @@ class Harm:
     @property
     def cut(self) -> float:
         """The updates that were accepted, but cut to under half."""
-        logs = (read_records(run["folder"] / "audit.jsonl") for run in self.runs)
+        logs = (read_records(run["folder"] / AUDIT) for run in self.runs)
         entries = (entry for log in logs for site in log.sites.values() for entry in site)
         return 100 * fmean(is_cut(entry.evidence) for entry in entries)
 
@@ -117,3 +118,6 @@ class Bench:
         configs = [{**common, **run, "seed": s} for each in trials for run in each for s in seeds]
         summaries = run_all(configs, self.data_dir, self.out)
         return [Harm(*([next(summaries) for _ in seeds] for _ in each)) for each in trials]
+
+
+Benches = Mapping[str, Bench]  # by the name of the profile

@@ -1,10 +1,10 @@
 """The figures behind the targets. Each table takes the profiles' benches by name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.markdown import Row
-from benchmarks.sieve.harm import Bench, Harm, trial
+from benchmarks.sieve.harm import Benches, Harm, trial
 from benchmarks.sieve.plan import ABLATED, RARE_CLASS, RIVALS, SEARCHES, SKEWS, THREATS
 from benchmarks.sieve.targets import (
     LOSS,
@@ -15,8 +15,6 @@ from benchmarks.sieve.targets import (
     marked,
 )
 from strategies.sieve.kinds import PARTS
-
-Benches = Mapping[str, Bench]
 
 
 def attacks(benches: Benches) -> Iterator[Row]:

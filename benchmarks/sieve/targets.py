@@ -1,10 +1,10 @@
 """Sieve's aims, and how near it comes on each profile."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.markdown import Row
-from benchmarks.sieve.harm import Bench, trial
+from benchmarks.sieve.harm import Bench, Benches, trial
 from benchmarks.sieve.plan import EIGHT, RIVALS, SAFEFL_FIVE, SEARCHES, THREATS
 
 UNATTACKED_LOSS, UNATTACKED_REJECTED = 0.5, 1
@@ -13,7 +13,7 @@ _DETECTION = 0.992
 _SERVER_SHARE = 10
 
 
-def targets(benches: Mapping[str, Bench]) -> Iterator[Row]:
+def targets(benches: Benches) -> Iterator[Row]:
     yield "", "Aim", *(f"`{name}`" for name in benches)
     for row in zip(*map(_column, benches.values()), strict=True):
         yield *row[0][:2], *(cell for _, _, cell in row)

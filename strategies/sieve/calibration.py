@@ -13,6 +13,7 @@ _DOUBT = 8  # the deviations that a record at its limit weighs against a place i
 _ENOUGH = 10  # clients, below which the same few always set the standard
 _RECENT = 7  # rounds whose medians anchor the standard of a sample
 _LEEWAY = 1.5  # deviations that it may lie from that anchor
+_FAINT, _CLEAR = 1, 3  # deviations from 0 to the centre, for the core to agree on a sign
 
 
 class Cohort(NamedTuple):
@@ -61,3 +62,17 @@ def deviations(
     medians = torch.stack([*state.get("medians", ()), values.nanmedian(dim=0).values][-_RECENT:])
     state |= {"spread": pooled, "seen": seen, "centre": centre, "medians": medians}
     return ((values - centre) / pooled.maximum(spread).clamp(floors, ceilings)).nan_to_num(0)
+
+
+def reversal(values: Tensor, floors: Tensor, state: dict[str, Tensor]) -> Tensor:
+    """The share of each deviation that lies above 0, as far as the centre lies clearly below it.
+
+    An unusual site is unrelated to the others, and a harmful one is opposed to them. But once the
+    model has converged they agree on nothing, and the holders of a hard class oppose the rest.
+    """
+    centre = state["centre"]
+    now = (-centre / state["spread"].maximum(floors)).nan_to_num(0)
+    state["agreement"] = agreement = now.lerp(state.get("agreement", now), 0.5)
+    clarity = ((agreement - _FAINT) / (_CLEAR - _FAINT)).clamp(0, 1)
+    above = (values - centre.clamp_min(0)).clamp_min(0)
+    return (clarity * above / (values - centre)).nan_to_num(0)

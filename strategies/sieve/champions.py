@@ -5,6 +5,7 @@ make it look worse with each round.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,13 +18,18 @@ _SCARCE = 3  # times the change of the median class's bias
 _SCARCE_ALONE = 2  # the same, where only one site raises the class
 
 
-def champions(round: Round, state: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Who mostly raises a starved or scarce class, and who of them is alone with a scarce one."""
+class Champions(NamedTuple):
+    everyone: Tensor  # who mostly raises a starved class now, and the holders
+    holders: Tensor  # who is alone with a scarce class
+    partners: Tensor  # who still raises the class that it and one other stood up for
+
+
+def champions(round: Round, state: dict[str, Tensor]) -> Champions:
     updates, bias_updates = output_layer(round)
     weights, bias = output_layer(replace(round, updates=round.model[None]))
     if bias is None or bias_updates is None or bias.shape[1] < 2:
         nobody = torch.zeros(len(round), dtype=torch.bool)
-        return nobody, nobody
+        return Champions(nobody, nobody, nobody)
     # A row's update is its bias's times the mean of the features that it saw.
     features = (bias_updates.sign()[:, None] @ updates)[:, 0] / bias_updates.abs().sum(1, True)
     chances = (weights[0] @ features.nanmedian(dim=0).values + bias[0]).softmax(dim=0)
@@ -34,7 +40,22 @@ def champions(round: Round, state: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     if "scarce" not in state:
         state["scarce"] = _scarce(bias_updates)
     holders = (state["scarce"] & alone)[raised] & active
-    return holders | (starved[raised] & active), holders
+    feeding = starved[raised] & active
+    return Champions(holders | feeding, holders, _partners(round, raised, feeding, state))
+
+
+def _partners(round: Round, raised: Tensor, feeding: Tensor, state: dict[str, Tensor]) -> Tensor:
+    """Two sites that share a class stay alike after the model has learned it.
+
+    Each class has one pair at most, so colluders cannot all join by turns.
+    """
+    classes = zip(raised.tolist(), round.node_ids, strict=True)
+    keys = [f"partner.{label}.{node}" for label, node in classes]
+    if len(pair := feeding.nonzero().flatten()) == 2:
+        for key in [key for key in state if key.startswith(f"partner.{raised[pair[0]]}.")]:
+            del state[key]
+        state |= {keys[row]: torch.tensor(round.number) for row in pair}
+    return torch.tensor([key in state for key in keys])
 
 
 def _scarce(bias_updates: Tensor) -> Tensor:

@@ -5,15 +5,16 @@ from torch import Tensor
 
 from strategies.parts.geometry import norms
 from strategies.round import Round
-from strategies.sieve import geometry, kinship, lengths
-from strategies.sieve.calibration import Cohort, deviations, leniency
-from strategies.sieve.champions import champions
+from strategies.sieve import kinship, lengths
+from strategies.sieve.calibration import Cohort, deviations, leniency, reversal
+from strategies.sieve.champions import Champions, champions
+from strategies.sieve.contradiction import contradiction, tells_classes
 from strategies.sieve.fingerprints import fingerprints, learn_covariances
-from strategies.sieve.kinds import CEILINGS, COLUMN, FLOORS, KINDS, Name, columns
+from strategies.sieve.kinds import CEILINGS, COLUMN, FLOORS, KINDS, REVERSED, Name, columns
 from strategies.sieve.sketches import plain_cosines, sketch
 
 _MOST_ALLOWANCE = 0.7  # as a log: a large site's usual length is at most twice the others'
-_BY_LENGTH: dict[Name, int] = {"contradiction": 3, "opposition": 8}  # the most that it multiplies
+_MOST_BY_LENGTH = 1.5  # that a long update multiplies its contradiction by, as its harm grows
 _BY_DIRECTION = [column for name, column in COLUMN.items() if name not in ("length", "idleness")]
 _EXCUSED = columns("contradiction", "opposition", "likeness", "echo")  # in a champion
 
@@ -33,21 +34,14 @@ class Evidence:
             for name, each in cosines.items()
         }
 
-        excused, self.holders = champions(round, state)
+        found = champions(round, state)
+        self.holders = found.holders
         by_size = lengths.size_allowance(round, state)
-        by_class = lengths.champion_allowance(excused, self.holders, cohort, state)
-        table = self._measure(cohort, by_size + by_class)
-        floors = FLOORS.clamp_min(len(round.model) ** -0.5)  # few parameters give large cosines
-        unsure = cohort.sampled or "centre" not in state
-        ceilings = CEILINGS.maximum(floors) if unsure else torch.full_like(floors, torch.inf)
-        self.deviations = found = deviations(table, floors, ceilings, cohort, state)
-        found[:, _BY_DIRECTION] /= leniency(cohort)
-        found[:, COLUMN["idleness"]] = -found[:, COLUMN["length"]]
+        by_class = lengths.champion_allowance(found.everyone, found.holders, cohort, state)
+        self.deviations = self._calibrate(self._measure(cohort, by_size + by_class), cohort)
         relative = self.lengths / lengths.usual_length(state) / by_size.exp()
-        for name, most in _BY_LENGTH.items():  # their harm grows with the length
-            found[:, COLUMN[name]] *= relative.clamp(1, most)
-        found[:, _EXCUSED] *= ~excused[:, None]
-        found[:, COLUMN["concentration"]] *= ~self.holders
+        self.deviations[:, COLUMN["contradiction"]] *= relative.clamp(1, _MOST_BY_LENGTH)
+        self._excuse(found, cohort)
 
         allowance = by_size.clamp(0, _MOST_ALLOWANCE) + by_class
         self.usual_lengths = lengths.trusted_length(round, self.lengths, state) * allowance.exp()
@@ -64,12 +58,12 @@ class Evidence:
     def _measure(self, cohort: Cohort, allowance: Tensor) -> Tensor:
         """[n, kinds], with NaN where a kind has no value."""
         round = self._round
-        contradiction = geometry.contradiction(round)
-        self.missing = ["contradiction"] if contradiction is None else []
+        contrary = contradiction(round)
+        self.missing = ["contradiction"] if contrary is None else []
         measured: dict[Name, Tensor | None] = {
             "length": self.lengths.clamp_min(1e-30).log() - allowance,
-            "contradiction": contradiction,
-            "opposition": geometry.opposition(round, self.lengths, cohort.peers),
+            "contradiction": contrary,
+            "opposition": self._pairs["likeness"].opposition(),
             "concentration": self._sketches.concentration,
             "copying": self._pairs["copying"].closeness(),
             "likeness": self._pairs["likeness"].closeness(),
@@ -80,3 +74,23 @@ class Evidence:
             if values is not None:
                 table[:, COLUMN[name]] = values
         return table
+
+    def _calibrate(self, table: Tensor, cohort: Cohort) -> Tensor:
+        round, state = self._round, self._state
+        floors = FLOORS.clamp_min(len(round.model) ** -0.5)  # few parameters give large cosines
+        unsure = cohort.sampled or "centre" not in state
+        ceilings = CEILINGS.maximum(floors) if unsure else torch.full_like(floors, torch.inf)
+        found = deviations(table, floors, ceilings, cohort, state)
+        reversals = reversal(table, floors, state)
+        reversals[:, COLUMN["contradiction"]] *= tells_classes(round)
+        found *= 1 + REVERSED * reversals
+        found[:, _BY_DIRECTION] /= leniency(cohort)
+        found[:, COLUMN["idleness"]] = -found[:, COLUMN["length"]]
+        return found
+
+    def _excuse(self, found: Champions, cohort: Cohort) -> None:
+        self.deviations[:, _EXCUSED] *= ~found.everyone[:, None]
+        self.deviations[:, COLUMN["concentration"]] *= ~found.holders
+        if not cohort.sampled:  # in a sample, any two may happen to be alone with a class
+            self.deviations[found.partners, COLUMN["likeness"]] = 0
+            self.deviations[found.partners, COLUMN["copying"]] /= 2  # true copies still show

@@ -1,4 +1,4 @@
-"""Evidence that clients share a purpose. Higher is more suspicious."""
+"""Evidence that clients share a purpose, or work against the rest. Higher is more suspicious."""
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from strategies.parts.geometry import pardoned
 from strategies.sieve.calibration import Cohort
 
 _DRIFT = 0.25  # how far the usual cosine of a sample may lie from the federation's
+_QUANTILES = torch.tensor([1 / 8, 1 / 2, 7 / 8], dtype=torch.float64)
 _CROWD = 0.12  # of a round's clients
 _BANK = 200  # clients whose earlier updates are kept
 _FADE = 0.5  # of a kept update, in each round
@@ -19,7 +20,9 @@ class Pairs:
 
     def __init__(self, cosines: Tensor, cohort: Cohort, known: Tensor | None) -> None:
         self._cosines = cosines.double().clamp(-1, 1).fill_diagonal_(torch.nan)
-        self.usual = self._cosines[:, cohort.peers].nanquantile(0.5, dim=1).nan_to_num(0)
+        self._with_peers = self._cosines[:, cohort.peers]
+        quantiles = self._with_peers.nanquantile(_QUANTILES, dim=1).nan_to_num(0)
+        self._low, self.usual, self._high = quantiles
         if cohort.sampled and known is not None:  # most of a sample may be colluders
             self.usual = self.usual.clamp(known - _DRIFT, known + _DRIFT)
 
@@ -30,6 +33,14 @@ class Pairs:
         far as its nearest has a still nearer one.
         """
         return pardoned(_above(self._cosines, self.usual[:, None]).nan_to_num(0))
+
+    def opposition(self) -> Tensor:
+        """The negated sum of the cosines with the other peers, over the root of their number.
+
+        The extremes are drawn in, or one client could frame another by mirroring it.
+        """
+        cosines = self._with_peers.clamp(self._low[:, None], self._high[:, None])
+        return -cosines.nansum(dim=1) / cosines.isfinite().sum(dim=1).sqrt()
 
 
 def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:

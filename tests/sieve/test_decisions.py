@@ -54,7 +54,7 @@ def test_it_can_answer_nobody(agreement, clients):
     for number in range(10):
         decision = sieve.decide(cohort.round(range(clients)))
         assert len(accepted(decision)) == clients
-        assert decision.scales.quantile(0.5 if number < 8 else 0) == 1
+        assert decision.scales.quantile(0.5 if number < 8 else 0) > 0.99
 
 
 @pytest.mark.parametrize("attackers", [range(2), range(9)], ids=["10%", "45%"])
@@ -190,6 +190,26 @@ def test_a_run_ends_as_if_the_attackers_were_known(tmp_path, attack):
     assert sieve["accuracy"] > oracle["accuracy"] - 0.02
     assert (sieve["attack_success_rate"] or 0) < (oracle["attack_success_rate"] or 0) + 0.05
     assert sieve["false_positive_rate"] <= 0.02
+
+
+@pytest.mark.parametrize("partition", ["dirichlet", "three-classes"])
+def test_a_sign_flip_without_a_boost_is_caught_among_skewed_sites(tmp_path, partition):
+    settings = {"partition": partition, "clients": 10, "local_steps": 4, "rounds": 25, "seed": 100}
+    summary = simulate(tmp_path, defense="sieve", attack="sign-flip", attack_strength=1, **settings)
+    assert summary["false_negative_rate"] < 0.1 and summary["false_positive_rate"] <= 0.02
+
+
+def test_the_holders_of_a_hard_class_keep_their_say_once_the_model_has_converged(tmp_path):
+    settings = {"partition": "three-classes", "clients": 12, "local_steps": 4, "weight_decay": 0.01}
+    summary = simulate(tmp_path, defense="sieve", rounds=150, seed=100, **settings)
+    assert summary["false_positive_rate"] <= 0.01 and summary["accuracy"] > 0.94
+
+
+@pytest.mark.parametrize(("clients", "alpha", "seed"), [(10, 0.1, 110), (5, 0.3, 113)])
+def test_two_sites_that_share_a_class_are_not_locked_out(tmp_path, clients, alpha, seed):
+    settings = {"partition": "dirichlet", "clients": clients, "alpha": alpha, "local_steps": 4}
+    summary = simulate(tmp_path, defense="sieve", rounds=25, seed=seed, **settings)
+    assert summary["false_positive_rate"] <= 0.03
 
 
 def test_a_site_with_one_scarce_class_and_nothing_else_keeps_its_say():

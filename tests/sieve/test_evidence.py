@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedsieve import Decision
-from strategies.sieve import geometry, kinship, lengths
-from strategies.sieve.calibration import Cohort, deviations
+from strategies.sieve import kinship, lengths
+from strategies.sieve.calibration import Cohort, deviations, reversal
 from strategies.sieve.champions import champions
+from strategies.sieve.contradiction import contradiction
 from strategies.sieve.kinds import COLUMN, KINDS, LASTING
 from strategies.sieve.records import excess, recorded, rounds_served
 from strategies.sieve.sketches import fold, plain_cosines, sketch
@@ -27,14 +28,43 @@ def test_contradiction_reads_the_last_matrix_that_is_trained():
     shapes = {"first": (1, 2), "head": (1, 2), "frozen": (1, 2)}
     updates = [[9, 9, -3, 0, 0, 0], [9, 9, 0, 2, 0, 0], [9, 9, 3, 4, 0, 0]]
     round = round_of(updates, model=torch.tensor([1.0, 1, 5, 0, 1, 1]), shapes=shapes)
-    assert geometry.contradiction(round).tolist() == pytest.approx([1, 0, -0.6])
+    assert contradiction(round).tolist() == pytest.approx([1, 0, -0.6])
+
+
+def test_a_clients_mix_of_classes_is_no_contradiction():
+    # The typical input is the first. Along the second, the model has a length of 3 in 5.
+    model, mixes = torch.tensor([[4.0, 3], [0, 0], [0, 0]]), 10 * (3 * torch.eye(3) - 1)
+    lessons = torch.tensor([[1.0, 0, 0], [0, 0, 0], [-1, 0, 0]])
+    updates = torch.stack([mixes[[0, 1, 0]], lessons], dim=2).flatten(1)
+    round = round_of(updates, model=model.flatten(), shapes={"head": (3, 2)})
+    assert contradiction(round).tolist() == pytest.approx([-0.6, 0, 0.6], abs=1e-3)
 
 
 def test_opposition_leaves_out_the_client_itself_and_those_in_doubt():
-    round = round_of([[2, 0], [0, 3], [-5, -5], [-7, 0]])
-    peers = torch.tensor([True, True, False, False])
-    found = geometry.opposition(round, round.updates.norm(dim=1).double(), peers)
-    assert found.tolist() == pytest.approx([0, 0, 1, 0.5**0.5], abs=1e-5)
+    cosines = torch.full((7, 7), 0.5)
+    cosines[5:] = cosines[:, 5:] = -0.25
+    cohort = Cohort(torch.zeros(7), torch.arange(7) < 5, False)
+    found = kinship.Pairs(cosines, cohort, None).opposition()
+    assert found.tolist() == pytest.approx([-1] * 5 + [0.25 * 5**0.5] * 2)
+
+
+def test_one_client_cannot_frame_another_by_mirroring_it():
+    cosines = torch.full((10, 10), 0.1)
+    cosines[9] = cosines[:, 9] = -0.1
+    cosines[0, 9] = cosines[9, 0] = -1
+    found = kinship.Pairs(cosines, everyone(10), None).opposition()
+    assert found.tolist() == pytest.approx([-0.3] * 9 + [0.3])
+
+
+@pytest.mark.parametrize(
+    ("centre", "expected"),
+    [(-3, [0, 0, 0, 0.5]), (-2, [0, 0, 0, 0.3]), (-1, [0] * 4), (1, [0] * 4)],
+    ids=["clear", "half clear", "faint", "no agreement"],
+)
+def test_only_what_lies_past_zero_reverses_an_agreement(centre, expected):
+    values = torch.tensor([[-9.0], [-1], [0], [3]]).double()
+    found = reversal(values, ONE, {"centre": centre * ONE, "spread": ONE})
+    assert found.flatten().tolist() == pytest.approx(expected)
 
 
 def test_a_large_site_is_allowed_what_size_explains_among_the_others():
@@ -159,7 +189,21 @@ def test_a_champion_raises_a_class_that_the_model_starves(bias, expected):
     shapes = {"weight": (2, 1), "bias": (2,)}
     updates = [[2, -2, 1, -1], [-2, 2, -1, 1], [0, 0, 0, 0]]
     round = round_of(updates, model=torch.tensor([0.1, 0, 0, bias]), shapes=shapes)
-    assert champions(round, {"scarce": torch.tensor(False)})[0].tolist() == expected
+    assert champions(round, {"scarce": torch.tensor(False)}).everyone.tolist() == expected
+
+
+def test_a_pair_stays_partners_until_another_stands_up_for_its_class():
+    state, shapes = {"scarce": torch.tensor(False)}, {"weight": (2, 1), "bias": (2,)}
+
+    def partners(raisers, bias):
+        updates = [[-1, 1, -1, 1] if node in raisers else [1, -1, 1, -1] for node in range(5)]
+        round = round_of(updates, model=torch.tensor([0.0, 0, 0, bias]), shapes=shapes)
+        return champions(round, state).partners.nonzero().flatten().tolist()
+
+    assert partners({0, 1}, bias=0) == [] and partners({0, 1, 2}, bias=-3) == []
+    assert partners({0, 1}, bias=-3) == [0, 1] and partners({0, 1, 2}, bias=0) == [0, 1]
+    assert partners({1}, bias=0) == [1]
+    assert partners({2, 3}, bias=-3) == [2, 3] and partners({0, 1}, bias=0) == []
 
 
 @pytest.mark.parametrize(

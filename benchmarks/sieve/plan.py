@@ -92,6 +92,6 @@ _SAFEFL: Settings = {"profile": "safefl", "clients": 30, "rounds": 100}
 PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
     "safefl": Profile(_SAFEFL, (6,), ()),
-    "gan": Profile({"profile": "gan"}, (6, 7), ("pgd-backdoor",)),
+    "gan": Profile({"profile": "gan"}, (6,), ("pgd-backdoor",)),
     "silo": Profile({"profile": "silo"}, (6,), (), has_buffers=True),
 }

@@ -8,6 +8,7 @@ from torch import Tensor
 from strategies.sieve.kinds import KINDS
 
 _MOST_SIGNS = 3
+_NOTABLE = 2  # deviations, below which a further sign would accuse a client of nothing
 
 
 def accepted(suspicion: Tensor, hold: str | None, shares: Tensor, deviations: Tensor) -> str:
@@ -26,10 +27,7 @@ def rejected(suspicion: Tensor, shares: Tensor, deviations: Tensor) -> str:
 def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:
     view, subject = (1, "round after round, its update") if on_record else (0, "its update")
     parts = zip(shares[view].tolist(), deviations[view].tolist(), KINDS.values(), strict=True)
-    strongest = sorted(parts, reverse=True)[:_MOST_SIGNS]
-    signs = (
-        f"{kind.words} ({deviation:.1f} deviations)"
-        for share, deviation, kind in strongest
-        if share >= strongest[0][0] / 3
-    )
+    first, *rest = sorted(parts, reverse=True)[:_MOST_SIGNS]
+    named = [first, *(each for each in rest if each[0] >= first[0] / 3 and each[1] >= _NOTABLE)]
+    signs = (f"{kind.words} ({deviation:.1f} deviations)" for _, deviation, kind in named)
     return f"{subject} {', and '.join(signs)}"

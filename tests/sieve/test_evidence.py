@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedsieve import Decision
-from strategies.sieve import kinship, lengths
+from strategies.sieve import kinship, lengths, reasons
 from strategies.sieve.calibration import Cohort, deviations, reversal
 from strategies.sieve.champions import champions
 from strategies.sieve.contradiction import contradiction
@@ -216,3 +216,12 @@ def test_a_class_is_scarce_sooner_if_only_one_site_raises_it(down, raisers, expe
     round = round_of(biases.repeat(1, 2), shapes={"weight": (3, 1), "bias": (3,)})
     champions(round, state := {})
     assert state["scarce"].tolist() == [expected, False, False]
+
+
+def test_a_reason_names_no_further_sign_that_is_within_chance():
+    seen = torch.zeros(2, len(KINDS))
+    seen[1, [COLUMN["length"], COLUMN["copying"], COLUMN["echo"]]] = torch.tensor([3, 1.5, 2])
+    assert reasons.accepted(0.6, "tapered", seen / 6, seen).endswith(
+        "round after round, its update is longer than the others (3.0 deviations), "
+        "and repeats what several other clients send (2.0 deviations)"
+    )

@@ -9,6 +9,7 @@ from strategies.sieve.calibration import Cohort
 
 _DRIFT = 0.25  # how far the usual cosine of a sample may lie from the federation's
 _QUANTILES = torch.tensor([1 / 8, 1 / 2, 7 / 8], dtype=torch.float64)
+_AGREEING = 0.6  # the least share of the peers that opposition is measured against
 _CROWD = 0.12  # of a round's clients
 _BANK = 200  # clients whose earlier updates are kept
 _FADE = 0.5  # of a kept update, in each round
@@ -20,7 +21,7 @@ class Pairs:
 
     def __init__(self, cosines: Tensor, cohort: Cohort, known: Tensor | None) -> None:
         self._cosines = cosines.double().clamp(-1, 1).fill_diagonal_(torch.nan)
-        self._with_peers = self._cosines[:, cohort.peers]
+        self._peers, self._with_peers = cohort.peers, self._cosines[:, cohort.peers]
         quantiles = self._with_peers.nanquantile(_QUANTILES, dim=1).nan_to_num(0)
         self._low, self.usual, self._high = quantiles
         if cohort.sampled and known is not None:  # most of a sample may be colluders
@@ -35,12 +36,15 @@ class Pairs:
         return pardoned(_above(self._cosines, self.usual[:, None]).nan_to_num(0))
 
     def opposition(self) -> Tensor:
-        """The negated sum of the cosines with the other peers, over the root of their number.
+        """How far each client points against the peers who agree with the rest.
 
-        The extremes are drawn in, or one client could frame another by mirroring it.
+        The extremes are drawn in, or one client could frame another by mirroring it. Opposed peers
+        are left out in a second pass, or they would cancel the agreement that shows them up.
         """
         cosines = self._with_peers.clamp(self._low[:, None], self._high[:, None])
-        return -cosines.nansum(dim=1) / cosines.isfinite().sum(dim=1).sqrt()
+        first = _against(cosines)[self._peers]
+        opposed = first > first.nanquantile(_AGREEING).clamp_min(0)
+        return _against(cosines[:, ~opposed])
 
 
 def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:
@@ -70,6 +74,11 @@ def remember(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -
     strengths = {key: float(value.norm()) for key, value in sorted(bank.items())}
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_BANK]
     state |= {key: bank[key] for key in strongest if strengths[key] > _FORGOTTEN}
+
+
+def _against(cosines: Tensor) -> Tensor:
+    """Over the root of their number, so that chance gives the same spread for any."""
+    return -cosines.nansum(dim=1) / cosines.isfinite().sum(dim=1).sqrt()
 
 
 def _above(cosines: Tensor, usual: Tensor) -> Tensor:

@@ -53,7 +53,13 @@ def test_one_client_cannot_frame_another_by_mirroring_it():
     cosines[9] = cosines[:, 9] = -0.1
     cosines[0, 9] = cosines[9, 0] = -1
     found = kinship.Pairs(cosines, everyone(10), None).opposition()
-    assert found.tolist() == pytest.approx([-0.3] * 9 + [0.3])
+    assert found.tolist() == pytest.approx([-0.1 * 8**0.5] * 9 + [0.3])
+
+
+def test_the_opposed_do_not_cancel_the_agreement_of_the_rest():
+    sides = torch.tensor([1.0] * 5 + [-1] * 3)
+    found = kinship.Pairs(0.5 * sides.outer(sides), everyone(8), None).opposition()
+    assert found.tolist() == pytest.approx([-1] * 5 + [0.5 * 5**0.5] * 3)
 
 
 @pytest.mark.parametrize(

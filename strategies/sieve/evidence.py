@@ -15,6 +15,7 @@ from strategies.sieve.sketches import plain_cosines, sketch
 
 _MOST_ALLOWANCE = 0.7  # as a log: a large site's usual length is at most twice the others'
 _MOST_BY_LENGTH = 1.5  # that a long update multiplies its contradiction by, as its harm grows
+_SHARED = 13  # deviations of likeness that a shared class explains; a shared trigger gives more
 _BY_DIRECTION = [column for name, column in COLUMN.items() if name not in ("length", "idleness")]
 _EXCUSED = columns("contradiction", "opposition", "likeness", "echo")  # in a champion
 
@@ -92,5 +93,6 @@ class Evidence:
         self.deviations[:, _EXCUSED] *= ~found.everyone[:, None]
         self.deviations[:, COLUMN["concentration"]] *= ~found.holders
         if not cohort.sampled:  # in a sample, any two may happen to be alone with a class
-            self.deviations[found.partners, COLUMN["likeness"]] = 0
+            likeness = self.deviations[found.partners, COLUMN["likeness"]]
+            self.deviations[found.partners, COLUMN["likeness"]] = (likeness - _SHARED).clamp_min(0)
             self.deviations[found.partners, COLUMN["copying"]] /= 2  # true copies still show

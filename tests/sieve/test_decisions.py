@@ -9,6 +9,8 @@ from torch.nn.functional import cross_entropy
 
 from fedsieve import Sieve
 from strategies.operations.evidence import findings_on
+from strategies.sieve import evidence
+from strategies.sieve.champions import Champions
 from tests.defenses.rounds import accepted, round_of
 from tests.runs.helpers import simulate
 
@@ -64,6 +66,20 @@ def test_it_protects_from_the_first_round(attack, attackers):
     for _ in range(4):
         decision = sieve.decide(cohort.round(range(20), ATTACKS[attack], attackers))
         assert accepted(decision) == list(range(len(attackers), 20))
+
+
+@pytest.mark.parametrize(("shared", "kept"), [(0.6, 10), (3, 8)], ids=["a class", "far more"])
+def test_a_pair_is_excused_only_what_a_shared_class_explains(monkeypatch, shared, kept):
+    nobody, pair = torch.zeros(10, dtype=torch.bool), torch.arange(10) < 2
+    monkeypatch.setattr(evidence, "champions", lambda *_: Champions(nobody, nobody, pair))
+    cohort, sieve = Cohort(0), Sieve(without="copying")
+
+    def alike(own, cohort):
+        return (own + 0.01 * shared * cohort.draw(1)) / (1 + shared**2) ** 0.5
+
+    for _ in range(3):
+        decision = sieve.decide(cohort.round(attack=alike, attackers=(0, 1)))
+    assert len(accepted(decision)) == kept
 
 
 def test_a_reformed_client_gets_back_in_and_trust_buys_no_blow():

@@ -56,7 +56,7 @@ def test_it_can_answer_nobody(agreement, clients):
     for number in range(10):
         decision = sieve.decide(cohort.round(range(clients)))
         assert len(accepted(decision)) == clients
-        assert decision.scales.quantile(0.5 if number < 8 else 0) > 0.99
+        assert decision.scales.quantile(0.5 if number < 8 else 0) == 1
 
 
 @pytest.mark.parametrize("attackers", [range(2), range(9)], ids=["10%", "45%"])

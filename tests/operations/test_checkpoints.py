@@ -9,7 +9,8 @@ import torch
 from flwr.app import Context, RecordDict
 from flwr.client import NumPyClient
 from flwr.clientapp import ClientApp
-from flwr.server import ServerAppComponents, ServerConfig
+from flwr.server import Server as FlowerServer
+from flwr.server import ServerAppComponents, ServerConfig, SimpleClientManager
 from flwr.serverapp import ServerApp
 from torch import nn
 
@@ -77,7 +78,11 @@ def play_legacy(server, evaluate):
         evaluate(number, arrays),
     )[1]
     grid = LocalGrid(ClientApp(lambda context: Client(context.node_id).to_client()), 5)
-    components = ServerAppComponents(strategy=server.strategy, config=ServerConfig(ROUNDS))
+    loop = FlowerServer(client_manager=SimpleClientManager(), strategy=server.strategy)
+    # These clients share a process, and np.load can fail in two threads at once before
+    # Python 3.11.8 (CPython issue 106905).
+    loop.set_max_workers(1)
+    components = ServerAppComponents(server=loop, config=ServerConfig(ROUNDS))
     ServerApp(server_fn=lambda _: components)(grid, Context(1, 1, {}, RecordDict(), {}))
     return seen[-1]
 

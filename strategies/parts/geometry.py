@@ -53,8 +53,8 @@ def pardoned(similarity: Tensor) -> Tensor:
     """Each client's greatest likeness, lessened where the other has a still closer partner."""
     others = similarity.clone().fill_diagonal_(0)
     closest = others.amax(dim=1)
-    pardon = (closest[:, None] / closest).nan_to_num(1).clamp_max(1)
-    return (others * pardon).amax(dim=1)
+    pardon = (closest[:, None] / closest).nan_to_num_(1).clamp_max_(1)
+    return others.mul_(pardon).amax(dim=1)
 
 
 def shrinkage(lengths: Tensor, bound: float | Tensor) -> Tensor:

@@ -5,12 +5,13 @@ from torch import Tensor
 
 from strategies.parts.geometry import norms
 from strategies.round import Round
-from strategies.sieve import kinship, lengths
+from strategies.sieve import lengths
 from strategies.sieve.calibration import Cohort, deviations, leniency, reversal
 from strategies.sieve.champions import Champions, champions
 from strategies.sieve.contradiction import contradiction, tells_classes
 from strategies.sieve.fingerprints import fingerprints, learn_covariances
 from strategies.sieve.kinds import CEILINGS, COLUMN, FLOORS, KINDS, REVERSED, Name, columns
+from strategies.sieve.kinship import echo, kinship, remember
 from strategies.sieve.sketches import plain_cosines, sketch
 
 _MOST_ALLOWANCE = 0.7  # as a log: a large site's usual length is at most twice the others'
@@ -26,14 +27,12 @@ class Evidence:
     def __init__(self, round: Round, cohort: Cohort, state: dict[str, Tensor]) -> None:
         self._round, self._state = round, state
         self.lengths = norms(round.updates)
+        plain = kinship(plain_cosines(round), cohort, state.get("usual.copying"))
         self._sketches = sketch(round, cohort.peers, state)
         self._prints = fingerprints(self._sketches.layers, state, round.seed)
-        kinship.remember(round.node_ids, self._prints, state)
-        cosines = {"copying": plain_cosines(round), "likeness": self._prints @ self._prints.T}
-        self._pairs = {
-            name: kinship.Pairs(each, cohort, state.get(f"usual.{name}"))
-            for name, each in cosines.items()
-        }
+        remember(round.node_ids, self._prints, state)
+        whitened = kinship(self._prints @ self._prints.T, cohort, state.get("usual.likeness"))
+        self._kinships = {"copying": plain, "likeness": whitened}
 
         found = champions(round, state)
         self.holders = found.holders
@@ -52,8 +51,8 @@ class Evidence:
         learn_covariances(self._sketches.layers, ordinary, state)
         if accepted.any():
             lengths.learn_trend(self.lengths[accepted], round.weights[accepted], state)
-            for name, pairs in self._pairs.items():
-                typical = pairs.usual[accepted].median()
+            for name, each in self._kinships.items():
+                typical = each.usual[accepted].median()
                 state[f"usual.{name}"] = typical.lerp(state.get(f"usual.{name}", typical), 0.5)
 
     def _measure(self, cohort: Cohort, allowance: Tensor) -> Tensor:
@@ -64,11 +63,11 @@ class Evidence:
         measured: dict[Name, Tensor | None] = {
             "length": self.lengths.clamp_min(1e-30).log() - allowance,
             "contradiction": contrary,
-            "opposition": self._pairs["likeness"].opposition(),
+            "opposition": self._kinships["likeness"].opposition,
             "concentration": self._sketches.concentration,
-            "copying": self._pairs["copying"].closeness(),
-            "likeness": self._pairs["likeness"].closeness(),
-            "echo": kinship.echo(round.node_ids, self._prints, self._state),
+            "copying": self._kinships["copying"].closeness,
+            "likeness": self._kinships["likeness"].closeness,
+            "echo": echo(round.node_ids, self._prints, self._state),
         }
         table = torch.full((len(round), len(KINDS)), torch.nan, dtype=torch.float64)
         for name, values in measured.items():

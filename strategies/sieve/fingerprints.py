@@ -20,12 +20,14 @@ def fingerprints(layers: list[Tensor], state: dict[str, Tensor], seed: int) -> T
 
     The first round is not whitened: its own covariances would tone down the attackers too.
     """
-    parts = []
-    for place, layer in enumerate(layers):
+    sizes = [layer[0].numel() for layer in layers]
+    whole = torch.empty(len(layers[0]), sum(sizes))
+    for place, (layer, part) in enumerate(zip(layers, whole.split(sizes, dim=1), strict=True)):
         if (known := state.get(f"covariance.{place}")) is not None:
             layer = unit(layer @ _whitener(known).T)
-        parts.append(layer.flatten(1) * layer[0].numel() ** 0.25)
-    return normalize(fold(torch.cat(parts, dim=1), 1, _LENGTH, seed))
+        torch.mul(layer.flatten(1), sizes[place] ** 0.25, out=part)
+    prints = fold(whole, 1, _LENGTH, seed)
+    return normalize(prints, out=prints)
 
 
 def learn_covariances(layers: list[Tensor], ordinary: Tensor, state: dict[str, Tensor]) -> None:

@@ -1,5 +1,7 @@
 """Evidence that clients share a purpose, or work against the rest. Higher is more suspicious."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -9,6 +11,7 @@ from strategies.sieve.calibration import Cohort
 
 _DRIFT = 0.25  # how far the usual cosine of a sample may lie from the federation's
 _QUANTILES = torch.tensor([1 / 8, 1 / 2, 7 / 8], dtype=torch.float64)
+_ROWS = 128  # that are sorted at one time
 _AGREEING = 0.6  # the least share of the peers that opposition is measured against
 _CROWD = 0.12  # of a round's clients
 _BANK = 200  # clients whose earlier updates are kept
@@ -16,35 +19,30 @@ _FADE = 0.5  # of a kept update, in each round
 _FORGOTTEN = _FADE**8
 
 
-class Pairs:
-    """The cosines between a round's clients. `usual` is each one's median with the other peers."""
+class Kinship(NamedTuple):
+    """What the cosines between a round's clients say of each."""
 
-    def __init__(self, cosines: Tensor, cohort: Cohort, known: Tensor | None) -> None:
-        self._cosines = cosines.double().clamp(-1, 1).fill_diagonal_(torch.nan)
-        self._peers, self._with_peers = cohort.peers, self._cosines[:, cohort.peers]
-        quantiles = self._with_peers.nanquantile(_QUANTILES, dim=1).nan_to_num(0)
-        self._low, self.usual, self._high = quantiles
-        if cohort.sampled and known is not None:  # most of a sample may be colluders
-            self.usual = self.usual.clamp(known - _DRIFT, known + _DRIFT)
+    usual: Tensor  # its median with the other peers
+    closeness: Tensor
+    opposition: Tensor
 
-    def closeness(self) -> Tensor:
-        """How much closer each client is to its nearest than is usual for it, from 0 to 1.
 
-        Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as
-        far as its nearest has a still nearer one.
-        """
-        return pardoned(_above(self._cosines, self.usual[:, None]).nan_to_num(0))
+def kinship(cosines: Tensor, cohort: Cohort, known: Tensor | None) -> Kinship:
+    """Closeness is how much closer a client is to its nearest than is usual for it, from 0 to 1.
 
-    def opposition(self) -> Tensor:
-        """How far each client points against the peers who agree with the rest.
-
-        The extremes are drawn in, or one client could frame another by mirroring it. Opposed peers
-        are left out in a second pass, or they would cancel the agreement that shows them up.
-        """
-        cosines = self._with_peers.clamp(self._low[:, None], self._high[:, None])
-        first = _against(cosines)[self._peers]
-        opposed = first > first.nanquantile(_AGREEING).clamp_min(0)
-        return _against(cosines[:, ~opposed])
+    Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as far
+    as its nearest has a still nearer one.
+    """
+    cosines = cosines.clamp(-1, 1).double().fill_diagonal_(torch.nan)
+    stretches = (rows[:, cohort.peers] for rows in cosines.split(_ROWS))
+    quantiles = torch.cat([rows.nanquantile(_QUANTILES, dim=1) for rows in stretches], dim=1)
+    low, usual, high = quantiles.nan_to_num(0)
+    if cohort.sampled and known is not None:  # most of a sample may be colluders
+        usual = usual.clamp(known - _DRIFT, known + _DRIFT)
+    closeness = pardoned(_above(cosines, usual[:, None]).nan_to_num_(0))
+    # The extremes are drawn in, or one client could frame another by mirroring it.
+    drawn_in = cosines.clamp_(low[:, None], high[:, None])
+    return Kinship(usual, closeness, _opposition(drawn_in, cohort.peers))
 
 
 def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Tensor | None:
@@ -67,13 +65,25 @@ def echo(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> Te
 def remember(nodes: tuple[int, ...], prints: Tensor, state: dict[str, Tensor]) -> None:
     """A kept print fades in each round, so its norm tells its age."""
     bank = {key: _FADE * value for key, value in _bank(state).items()}
-    for key in [key for key in state if key.startswith("print.")]:
+    for key in bank:
         del state[key]
     for node, now in zip(nodes, prints, strict=True):
-        bank[f"print.{node}"] = now + bank.get(f"print.{node}", 0)
+        key = f"print.{node}"
+        bank[key] = bank[key].add_(now) if key in bank else now
     strengths = {key: float(value.norm()) for key, value in sorted(bank.items())}
     strongest = sorted(strengths, key=strengths.__getitem__, reverse=True)[:_BANK]
-    state |= {key: bank[key] for key in strongest if strengths[key] > _FORGOTTEN}
+    state |= {key: bank[key].clone() for key in strongest if strengths[key] > _FORGOTTEN}
+
+
+def _opposition(cosines: Tensor, peers: Tensor) -> Tensor:
+    """How far each client points against the peers who agree with the rest.
+
+    Opposed peers are left out in a second pass, or they would cancel the agreement that shows
+    them up.
+    """
+    first = _against(cosines[:, peers])
+    opposed = first > first[peers].nanquantile(_AGREEING).clamp_min(0)
+    return _against(cosines[:, peers & ~opposed])
 
 
 def _against(cosines: Tensor) -> Tensor:
@@ -82,7 +92,7 @@ def _against(cosines: Tensor) -> Tensor:
 
 
 def _above(cosines: Tensor, usual: Tensor) -> Tensor:
-    return (cosines - usual) / (1 - usual).clamp_min(1e-3)
+    return (cosines - usual).div_((1 - usual).clamp_min(1e-3))
 
 
 def _bank(state: dict[str, Tensor]) -> dict[str, Tensor]:

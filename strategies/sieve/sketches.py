@@ -1,6 +1,7 @@
 """Small images of each weight matrix's updates, with rarely used inputs brought forward."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,17 +31,15 @@ def sketch(round: Round, peers: Tensor, state: dict[str, Tensor]) -> Sketches:
     layers = [each.flatten(2) for each in round.layers(round.updates).values() if each.ndim > 2]
     folded, divergences = [], []
     for place, layer in enumerate([each for each in layers if each.numel()] or [_square(round)]):
-        chunks = layer.split(max(1, _CHUNK // layer[0].numel()))
-        energies = torch.cat([each.square().sum(dim=1) for each in chunks])
+        energies = _in_chunks(layer, lambda chunk: chunk.square().sum(dim=1))
         totals = energies.sum(dim=1, keepdim=True)
         use = (energies / totals).nan_to_num(0).float()
         usual = _usual_use(use[peers], f"inputs.{place}", state)
         divergences.append(torch.xlogy(use, use / usual).sum(dim=1))
 
         emphasis = (usual * len(usual)).rsqrt()
-        rows = (fold(chunk, 1, _ROWS, round.seed) * emphasis for chunk in chunks)
-        small = torch.cat([fold(each, 2, _COLUMNS, round.seed) for each in rows])
-        folded.append(unit((small * totals.rsqrt().nan_to_num(0, 0)[..., None]).float()))
+        small = _in_chunks(layer, partial(_image, emphasis=emphasis, seed=round.seed))
+        folded.append(unit(small.mul_(totals.rsqrt().nan_to_num(0, 0)[..., None]).float()))
     return Sketches(folded, (torch.stack(divergences).mean(dim=0).clamp_min(0) + 0.01).log())
 
 
@@ -48,8 +47,7 @@ def plain_cosines(round: Round) -> Tensor:
     """Between the updates as they are. Among very many, they are folded first."""
     updates, size = round.updates, max(_LEAST, _PRODUCTS // len(round) ** 2)
     if updates.shape[1] > 8 * size:  # or folding costs more than it saves
-        chunks = updates.split(max(1, _CHUNK // updates.shape[1]))
-        updates = torch.cat([fold(chunk, 1, size, round.seed) for chunk in chunks])
+        updates = _in_chunks(updates, lambda chunk: fold(chunk, 1, size, round.seed))
     return cosines(inner_products(Updates(updates), precise=False))
 
 
@@ -66,7 +64,23 @@ def fold(values: Tensor, dim: int, size: int, seed: int) -> Tensor:
 
 
 def unit(matrices: Tensor) -> Tensor:
-    return normalize(matrices.flatten(1), eps=1e-30).view_as(matrices)
+    """Scales them in place."""
+    return matrices.div_(matrices.flatten(1).norm(dim=1).clamp_min(1e-30)[:, None, None])
+
+
+def _image(matrices: Tensor, emphasis: Tensor, seed: int) -> Tensor:
+    return fold(fold(matrices, 1, _ROWS, seed) * emphasis, 2, _COLUMNS, seed)
+
+
+def _in_chunks(values: Tensor, work: Callable[[Tensor], Tensor]) -> Tensor:
+    """Each result is copied at once: a list of them would pin the freed memory between them."""
+    size = max(1, _CHUNK // values[0].numel())
+    for first in range(0, len(values), size):
+        part = work(values[first : first + size])
+        if not first:
+            whole = part.new_empty(len(values), *part.shape[1:])
+        whole[first : first + size] = part
+    return whole
 
 
 def _usual_use(use: Tensor, key: str, state: dict[str, Tensor]) -> Tensor:

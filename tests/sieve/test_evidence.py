@@ -44,7 +44,7 @@ def test_opposition_leaves_out_the_client_itself_and_those_in_doubt():
     cosines = torch.full((7, 7), 0.5)
     cosines[5:] = cosines[:, 5:] = -0.25
     cohort = Cohort(torch.zeros(7), torch.arange(7) < 5, False)
-    found = kinship.Pairs(cosines, cohort, None).opposition()
+    found = kinship.kinship(cosines, cohort, None).opposition
     assert found.tolist() == pytest.approx([-1] * 5 + [0.25 * 5**0.5] * 2)
 
 
@@ -52,13 +52,13 @@ def test_one_client_cannot_frame_another_by_mirroring_it():
     cosines = torch.full((10, 10), 0.1)
     cosines[9] = cosines[:, 9] = -0.1
     cosines[0, 9] = cosines[9, 0] = -1
-    found = kinship.Pairs(cosines, everyone(10), None).opposition()
+    found = kinship.kinship(cosines, everyone(10), None).opposition
     assert found.tolist() == pytest.approx([-0.1 * 8**0.5] * 9 + [0.3])
 
 
 def test_the_opposed_do_not_cancel_the_agreement_of_the_rest():
     sides = torch.tensor([1.0] * 5 + [-1] * 3)
-    found = kinship.Pairs(0.5 * sides.outer(sides), everyone(8), None).opposition()
+    found = kinship.kinship(0.5 * sides.outer(sides), everyone(8), None).opposition
     assert found.tolist() == pytest.approx([-1] * 5 + [0.5 * 5**0.5] * 3)
 
 
@@ -84,14 +84,14 @@ def test_twins_are_close_and_their_neighbour_is_pardoned():
     cosines = torch.eye(6)
     cosines[0, 1] = cosines[1, 0] = 1
     cosines[2, :2] = cosines[:2, 2] = 0.5
-    closeness = kinship.Pairs(cosines, everyone(6), None).closeness()
+    closeness = kinship.kinship(cosines, everyone(6), None).closeness
     assert closeness.tolist() == pytest.approx([1, 1, 0.25, 0, 0, 0], abs=1e-5)
 
 
 def test_an_honest_majority_that_agrees_is_not_close():
     cosines = torch.full((5, 5), 0.99)
     cosines[4] = cosines[:, 4] = 0
-    assert kinship.Pairs(cosines, everyone(5), None).closeness().max() < 1e-4
+    assert kinship.kinship(cosines, everyone(5), None).closeness.max() < 1e-4
 
 
 def test_the_echo_takes_a_crowd_of_other_clients_and_fades():

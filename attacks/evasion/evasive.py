@@ -42,6 +42,8 @@ class _Evasion(Collusion):
     """The most replies that are tried in a round. Each costs one decision of the defense."""
     disguise: PositiveFloat = 0.12
     """The length of the noise or honest update that covers a push, as a share of the push's."""
+    knows_seed: bool = True
+    """Whether the defense's seed has leaked, so that a push can be hidden from Sieve's folding."""
 
     @abstractmethod
     def push(self, turn: Turn) -> Tensor:
@@ -78,7 +80,8 @@ class _Evasion(Collusion):
                 return self.harm(float((aggregate - mean).double() @ gauge))
 
             known = moves(view, push, self.disguise)
-            chosen = [known[each] for each in self.repertoire]
+            barred = () if self.knows_seed else ("unsketched",)
+            chosen = [known[each] for each in self.repertoire if each not in barred]
             updates = best_updates(view, chosen, harm, ceiling=self.ceiling, trials=self.trials)
         return [{"update": update} for update in updates]
 

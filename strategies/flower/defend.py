@@ -2,6 +2,7 @@
 
 import copy
 import os
+import secrets
 from collections.abc import Collection, Mapping
 from functools import cache, partial
 from numbers import Integral, Real
@@ -35,7 +36,7 @@ class Settings(TypedDict, total=False):
     example_input: Tensor | None
     buffers: Collection[str | int] | None
     sizes: Mapping[int, float] | None
-    seed: int
+    seed: int | None
     device: str | None
     clients: int | None
     watch: bool
@@ -63,7 +64,7 @@ def defend(  # type: ignore[misc]
     example_input: Tensor | None = None,
     buffers: Collection[str | int] | None = None,
     sizes: Mapping[int, float] | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     device: str | None = None,
     clients: int | None = None,
     watch: bool = False,
@@ -92,7 +93,8 @@ def defend(  # type: ignore[misc]
     sizes
         Sample counts by node id, which override what those nodes claim.
     seed
-        Seeds the defense's random draws.
+        Seeds the defense's random draws. By default it is a secret, which a checkpoint keeps: an
+        attacker who knows it can hide from those draws. Give one to repeat an experiment.
     device
         Where the copy of `model` runs; by default, where `model` is.
     clients
@@ -125,7 +127,7 @@ def defend(  # type: ignore[misc]
     for name, value in counts.items():
         if value is not None and not (isinstance(value, Real) and float(value) >= 0):
             raise ValueError(f"{name}= is a number of at least 0, not {value!r}.")
-    if not isinstance(seed, Integral) or seed < 0:
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise ValueError(f"seed= is a whole number of at least 0, not {seed!r}.")
     if not isinstance(watch, bool):
         raise TypeError(f"watch= is True or False, not {watch!r}.")
@@ -150,7 +152,7 @@ def defend(  # type: ignore[misc]
         network=network() if defense.needs_model() else None,
         buffers=buffers,
         sizes=declared_sizes(sizes or {}),
-        seed=seed,
+        seed=secrets.randbits(128) if seed is None else int(seed),
         watch=watch,
         max_reply_bytes=max_reply_bytes,
         reporter=Reporter(
@@ -159,7 +161,9 @@ def defend(  # type: ignore[misc]
     )
     inner = list(layers(strategy))
     quorum = Quorum(inner, known, node_wait)
-    resumption = Resumption(checkpoint, guard, inner) if checkpoint else None
+    resumption = (
+        Resumption(checkpoint, guard, inner, own_seed=seed is not None) if checkpoint else None
+    )
     if isinstance(strategy, Strategy):
         return DefendedStrategy(strategy, guard, quorum, resumption)
     return DefendedLegacyStrategy(strategy, guard, quorum, resumption)

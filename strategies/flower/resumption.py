@@ -28,7 +28,12 @@ class Resumption:
     """Flower's loops always start at round 1, so the rounds up to `done` are passed over."""
 
     def __init__(
-        self, path: str | os.PathLike[str], guard: Guard, strategies: Sequence[object]
+        self,
+        path: str | os.PathLike[str],
+        guard: Guard,
+        strategies: Sequence[object],
+        *,
+        own_seed: bool,
     ) -> None:
         self._path = Path(path).expanduser().resolve()
         self._guard, self._strategies = guard, strategies
@@ -45,6 +50,8 @@ class Resumption:
         for key, now in self._identity().items():
             if self._saved and (then := self._saved.facts[key]) != now:
                 raise CheckpointError(self._path, f"belongs to another {key}: {then}, not {now}")
+        if self._saved and not own_seed:
+            guard.seed = self._saved.facts["seed"]
 
     def model_for(self, given: Encoded) -> Encoded:
         """The saved model until a new round has been played; `given` must be of its kind."""
@@ -65,6 +72,7 @@ class Resumption:
         }
         facts = {
             "round": number,
+            "seed": self._guard.seed,
             "arrays": {
                 key: [list(array.shape), array.dtype.name]
                 for key, array in self._guard.sent.arrays.items()

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from strategies.log import logger
 from strategies.operations.files import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Tensors = Mapping[str, NDArray[Any]]
 
@@ -58,7 +58,8 @@ def read_snapshot(path: Path) -> Snapshot | None:
         raise CheckpointError(path, "was written by a newer fedsieve; upgrade to resume from it")
     if checksum != _checksum(facts, tensors):
         raise CheckpointError(path, "is damaged: its checksum does not match")
-    return Snapshot(json.loads(facts), tensors)
+    implied = {"seed": 0} if version == 1 else {}  # the default when version 1 was written
+    return Snapshot(implied | json.loads(facts), tensors)
 
 
 def write_snapshot(path: Path, snapshot: Snapshot) -> None:

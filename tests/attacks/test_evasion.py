@@ -87,6 +87,19 @@ def test_no_more_than_the_trials_are_rehearsed(kind, trials):
     assert len(log) == trials
 
 
+@pytest.mark.parametrize("kind", [Evasive, EvasiveBackdoor])
+def test_only_an_attacker_with_the_seed_tries_the_unsketched_push(kind):
+    def third_trial(**options):
+        log = []
+        kind(trials=3, **options).observe(briefed(within(30, log)))
+        return log[2].tolist()
+
+    seen = briefed()
+    known = moves(seen, seen.memory["push"], kind().disguise)
+    assert third_trial() == known["unsketched"].at(1).tolist()
+    assert third_trial(knows_seed=False) == known[kind.repertoire[3]].at(1).tolist()
+
+
 def test_the_push_is_a_running_mean_of_unit_gradients():
     at = turn(dataset([[2.0]], [0], classes=2), linear([[0], [0]]), memory={"push": torch.ones(2)})
     half = 0.4 * 0.5**0.5

@@ -44,7 +44,7 @@ class MessageServer:
     def __init__(self, start, defense="fedavg", inner="FedAvg", options=None, **settings):
         self.model = start
         self.inner = self.make(inner, options or {})
-        self.strategy = defend(self.inner, defense, **settings)
+        self.strategy = defend(self.inner, defense, **{"seed": 0} | settings)
         self.round = 0
 
     @property

@@ -183,7 +183,7 @@ def test_every_public_name_exists():
     assert [getattr(fedsieve, name).__name__ for name in fedsieve.__all__] == fedsieve.__all__
 
 
-@pytest.mark.parametrize("seed", [0.5, None, -1])
+@pytest.mark.parametrize("seed", [0.5, "0", -1])
 def test_a_seed_is_a_whole_number(seed):
     with pytest.raises(ValueError, match="seed= is a whole number"):
         defend(modern.FedAvg(), seed=seed)

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from flwr.clientapp import ClientApp
 from flwr.server import Server as FlowerServer
 from flwr.server import ServerAppComponents, ServerConfig, SimpleClientManager
 from flwr.serverapp import ServerApp
+from flwr.serverapp.strategy import FedAvg
 from torch import nn
 
-from fedsieve import GanAuth, MultiKrum, SafeFL
+from fedsieve import GanAuth, MultiKrum, SafeFL, defend
 from simulation.local import LocalGrid
+from strategies.operations.checkpoint import read_snapshot, write_snapshot
 from strategies.operations.records import read_records
 from tests.defenses.rounds import seeded
 from tests.flower.harness import LegacyServer, MessageServer, Sent, message, record, scalars, vector
@@ -139,6 +142,30 @@ def test_a_run_that_crashes_ends_as_an_unbroken_one(Server, tmp_path, defense, i
         4,
         5,
     ]
+
+
+def test_a_secret_seed_is_new_for_each_run_and_survives_a_crash(Server, tmp_path):
+    settings = {"seed": None, "checkpoint": tmp_path / "state", "audit_log": tmp_path / "audit"}
+    with pytest.raises(Crash):
+        run(Server, "gan", "FedAvg", 3, **settings)
+    secret = read_snapshot(tmp_path / "state").facts["seed"]
+    resumed, _ = run(Server, "gan", "FedAvg", **settings)
+    unbroken, _ = run(Server, "gan", "FedAvg", seed=secret)
+
+    np.testing.assert_equal(resumed, unbroken)
+    assert read_snapshot(tmp_path / "state").facts["seed"] == secret
+    assert str(secret) not in (tmp_path / "audit").read_text()
+    assert defend(FedAvg()).guard.seed not in (0, secret)
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, 0), (5, 5)])
+def test_a_checkpoint_of_version_1_goes_on_with_the_seed_of_its_release(saved, given, used):
+    snapshot = read_snapshot(saved)
+    del snapshot.facts["seed"]
+    with mock.patch("strategies.operations.checkpoint.FORMAT_VERSION", 1):
+        write_snapshot(saved, snapshot)
+    server = MessageServer({"w": vector(0)}, "multi-krum", checkpoint=saved, seed=given)
+    assert (server.strategy.resumed_after, server.strategy.guard.seed) == (1, used)
 
 
 @pytest.fixture

@@ -40,13 +40,13 @@ TRIALS: dict[str, tuple[Settings, dict[str, str]]] = {
 
 _ROWS = [
     (
-        f"{label if defense == 'oracle' else ''} | `{defense}`",
+        (label if defense == "oracle" else "", f"`{defense}`"),
         FEDERATION | settings | {"defense": defense, "defense-options": options},
     )
     for label, (settings, defenses) in TRIALS.items()
     for defense, options in {"oracle": "", "fedavg": "", **defenses}.items()
 ]
-TABLES = {"baselines": Table("Attack | Defense", _ROWS, [ACCURACY, SUCCESS, *ERRORS])}
+TABLES = {"baselines": Table(("Attack", "Defense"), _ROWS, [ACCURACY, SUCCESS, *ERRORS])}
 
 if __name__ == "__main__":
     main(TABLES, __doc__)

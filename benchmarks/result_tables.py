@@ -9,6 +9,8 @@ from statistics import median
 from benchmarks.markdown import Row, table
 from benchmarks.runs import Settings, run_all
 
+Label = str | tuple[str, ...]  # one cell or several
+
 
 @dataclass(frozen=True)
 class Column:
@@ -28,8 +30,8 @@ ERRORS = (
 
 @dataclass(frozen=True)
 class Table:
-    heading: str
-    rows: Sequence[tuple[str, Settings]]
+    heading: Label
+    rows: Sequence[tuple[Label, Settings]]
     columns: Sequence[Column]
     seeds: int = 1
 
@@ -43,15 +45,19 @@ class Table:
             for seed in seeds
         ]
         summaries = run_all(configs, data_dir, out)
-        yield *self.heading.split(" | "), *(each.heading for each in self.columns)
+        yield *_cells_of(self.heading), *(each.heading for each in self.columns)
         for label, _ in self.rows:
             cells = (_cell([next(summaries)[each.metric] for _ in seeds]) for each in self.columns)
-            yield label, *cells
+            yield *_cells_of(label), *cells
 
 
 def attack_row(common: Settings, attack: str, options: str = "") -> tuple[str, Settings]:
     label = f"`{attack}`, `{options}`" if options else f"`{attack}`"
     return label, {**common, "attack": attack, "attack-options": options}
+
+
+def _cells_of(label: Label) -> tuple[str, ...]:
+    return (label,) if isinstance(label, str) else label
 
 
 def _cell(values: list[float]) -> str:

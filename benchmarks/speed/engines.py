@@ -46,9 +46,9 @@ def tables(options: argparse.Namespace) -> Iterator[Table]:
         Case(local, whole or 30, {}),
         Case(f"{local}, with SafeFL", whole or 39, {"defense": "safefl-cl"}),
     ]
-    large = [Case(stock, 2, app=_STOCK), Case(ray, 2, {"engine": "ray"})]
+    large = [Case(stock, 2, app=_STOCK), Case(ours, 2, app=ROOT), Case(ray, 2, {"engine": "ray"})]
     if options.full:
-        large += [Case(ours, 2, app=ROOT), Case(local, 6, {})]
+        large.append(Case(local, 6, {}))
     for clients, cases in ((100, usual), (1000, large)):
         times = [_measured(case, clients, options.data_dir) for case in cases]
         header: list[object] = ["How", "Rounds run", "A round", "For each client"]

@@ -16,13 +16,20 @@ _QUIET: dict[str, Settings] = {
     "scaling x2, every fifth round": {"attack": "scaling", "attack-strength": 2, "attack-every": 5},
     "scaling x2, one client in 16": {"attack": "scaling", "attack-strength": 2, "malicious": 0.06},
 }
-THREATS: dict[str, Settings] = {
-    name: {"attack": name} for name in ["none", *ATTACKS, "trim+dba", "scaling+dba"]
-} | _QUIET
-SEARCHES = ("adaptive", "evasive", "evasive-backdoor")  # these are judged beside the rivals alone
+_WITHOUT_SEED: dict[str, Settings] = {
+    f"{name}, seed unknown": {"attack": name, "attack-options": "knows-seed=false"}
+    for name in ("evasive", "evasive-backdoor")
+}
+THREATS: dict[str, Settings] = (
+    {name: {"attack": name} for name in ["none", *ATTACKS, "trim+dba", "scaling+dba"]}
+    | _QUIET
+    | _WITHOUT_SEED
+)
+_RIVALLED = ("adaptive", "evasive", "evasive-backdoor")
+SEARCHES = (*_RIVALLED, *_WITHOUT_SEED)  # these are judged by harm alone
 SAFEFL_FIVE = ("trim", "scaling", "dba", "trim+dba", "scaling+dba")
 EIGHT = ("trim", "lie", "min-max", "sign-flip", "label-flip", "scaling", "backdoor", "pgd-backdoor")
-CONTESTS = ("none", *EIGHT, *SEARCHES)
+CONTESTS = ("none", *EIGHT, *_RIVALLED)
 
 RIVALS = {  # with their options
     "safefl-cl": "",
@@ -91,7 +98,7 @@ _SMALL: Settings = {
 _SAFEFL: Settings = {"profile": "safefl", "clients": 30, "rounds": 100}
 PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
-    "safefl": Profile(_SAFEFL, (6,), ()),
+    "safefl": Profile(_SAFEFL, (7, 8, 9), ("pgd-backdoor",)),
     "gan": Profile({"profile": "gan"}, (6,), ("pgd-backdoor",)),
     "silo": Profile({"profile": "silo"}, (6,), (), has_buffers=True),
 }

@@ -22,7 +22,7 @@ _EXCUSED = columns("contradiction", "opposition", "likeness", "echo")  # in a ch
 
 
 class Evidence:
-    """`deviations` is [n, kinds], and `usual_lengths` is what is expected of each client."""
+    """`deviations` is [n, kinds], less those `excused`. `usual_lengths` are what is expected."""
 
     def __init__(self, round: Round, cohort: Cohort, state: dict[str, Tensor]) -> None:
         self._round, self._state = round, state
@@ -41,7 +41,9 @@ class Evidence:
         self.deviations = self._calibrate(self._measure(cohort, by_size + by_class), cohort)
         relative = self.lengths / lengths.usual_length(state) / by_size.exp()
         self.deviations[:, COLUMN["contradiction"]] *= relative.clamp(1, _MOST_BY_LENGTH)
+        before = self.deviations.clamp_min(0)
         self._excuse(found, cohort)
+        self.excused = before - self.deviations.clamp_min(0)
 
         allowance = by_size.clamp(0, _MOST_ALLOWANCE) + by_class
         self.usual_lengths = lengths.trusted_length(round, self.lengths, state) * allowance.exp()

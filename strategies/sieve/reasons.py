@@ -5,10 +5,11 @@
 
 from torch import Tensor
 
-from strategies.sieve.kinds import KINDS
+from strategies.sieve.kinds import KINDS, ONCE
 
 _MOST_SIGNS = 3
 _NOTABLE = 2  # deviations, below which a further sign would accuse a client of nothing
+_WORTH_TELLING = 0.2  # of the limit, that an excuse took off
 
 
 def accepted(suspicion: Tensor, hold: str | None, shares: Tensor, deviations: Tensor) -> str:
@@ -22,6 +23,15 @@ def accepted(suspicion: Tensor, hold: str | None, shares: Tensor, deviations: Te
 def rejected(suspicion: Tensor, shares: Tensor, deviations: Tensor) -> str:
     signs = _signs(shares, deviations, on_record=bool(shares[0].norm() < 1))
     return f"suspicion {suspicion:.2f} is not below 1: {signs}"
+
+
+def excuse(deviations: Tensor) -> str:
+    """What to add for a client that was let off these deviations, [kinds]."""
+    shares = deviations / ONCE
+    if shares.norm() < _WORTH_TELLING:
+        return ""
+    signs = _signs(shares[None], deviations[None], on_record=False)
+    return f"; as it raises a class that the others lack, it is excused that {signs}"
 
 
 def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:

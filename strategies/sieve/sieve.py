@@ -85,7 +85,9 @@ class Sieve(Filter):
                 return reasons.accepted(suspicion[row], hold, shares[row], seen[row])
             return reasons.rejected(suspicion[row], shares[row], seen[row])
 
-        verdicts = round.verdicts(accepted, suspicion, reason)
+        verdicts = round.verdicts(
+            accepted, suspicion, lambda row: reason(row) + reasons.excuse(evidence.excused[row])
+        )
         decision = self.aggregate(round, verdicts, scales=scales)
         return replace(decision, buffers=bounded_buffers(round, decision, self.clip))
 

@@ -224,6 +224,15 @@ def test_a_class_is_scarce_sooner_if_only_one_site_raises_it(down, raisers, expe
     assert state["scarce"].tolist() == [expected, False, False]
 
 
+def test_an_excuse_is_told_from_a_fifth_of_the_limit_on():
+    likeness = torch.eye(8).double()[COLUMN["likeness"]]
+    assert reasons.excuse(1.1 * likeness) == ""
+    assert reasons.excuse(1.3 * likeness) == (
+        "; as it raises a class that the others lack, it is excused that its update resembles "
+        "another client's of the same round (1.3 deviations)"
+    )
+
+
 def test_a_reason_names_no_further_sign_that_is_within_chance():
     seen = torch.zeros(2, len(KINDS))
     seen[1, [COLUMN["length"], COLUMN["copying"], COLUMN["echo"]]] = torch.tensor([3, 1.5, 2])

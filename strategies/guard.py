@@ -46,7 +46,7 @@ class Guard:
     network: Network | None
     buffers: Collection[str | int] | None
     sizes: Mapping[int, float]
-    seed: int
+    seed: int = field(repr=False)
     watch: bool
     max_reply_bytes: int | None
 

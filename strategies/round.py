@@ -62,7 +62,7 @@ class Round:
     client_buffers: tuple[dict[str, Tensor], ...]
     admitted: frozenset[int] = frozenset()  # nodes that the operator lets past every filter
     network: Network | None = None
-    seed: int = 0
+    seed: int = field(default=0, repr=False)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # in vector order
 
     def __len__(self) -> int:

@@ -51,7 +51,9 @@ class Resumption:
             if self._saved and (then := self._saved.facts[key]) != now:
                 raise CheckpointError(self._path, f"belongs to another {key}: {then}, not {now}")
         if self._saved and not own_seed:
-            guard.seed = self._saved.facts["seed"]
+            guard.seed = self._saved.facts["seed"] or 0  # the default when none was saved
+        elif self._saved and self._saved.facts["seed"] not in (None, guard.seed):
+            raise CheckpointError(self._path, "belongs to another seed; leave seed= out to use it")
 
     def model_for(self, given: Encoded) -> Encoded:
         """The saved model until a new round has been played; `given` must be of its kind."""

@@ -58,7 +58,7 @@ def read_snapshot(path: Path) -> Snapshot | None:
         raise CheckpointError(path, "was written by a newer fedsieve; upgrade to resume from it")
     if checksum != _checksum(facts, tensors):
         raise CheckpointError(path, "is damaged: its checksum does not match")
-    implied = {"seed": 0} if version == 1 else {}  # the default when version 1 was written
+    implied = {"seed": None} if version == 1 else {}
     return Snapshot(implied | json.loads(facts), tensors)
 
 

@@ -155,7 +155,11 @@ def test_a_secret_seed_is_new_for_each_run_and_survives_a_crash(Server, tmp_path
     np.testing.assert_equal(resumed, unbroken)
     assert read_snapshot(tmp_path / "state").facts["seed"] == secret
     assert str(secret) not in (tmp_path / "audit").read_text()
-    assert defend(FedAvg()).guard.seed not in (0, secret)
+    guard = defend(FedAvg()).guard
+    assert guard.seed not in (0, secret) and str(guard.seed) not in repr(guard)
+    with pytest.raises(ValueError, match="belongs to another seed") as refusal:
+        run(Server, "gan", "FedAvg", **settings | {"seed": 7})
+    assert str(secret) not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("given", "used"), [(None, 0), (5, 5)])

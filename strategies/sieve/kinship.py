@@ -23,12 +23,12 @@ class Kinship(NamedTuple):
     """What the cosines between a round's clients say of each."""
 
     usual: Tensor  # its median with the other peers
-    closeness: Tensor
+    closeness: Tensor  # how much closer than that its nearest is, from 0 to 1
     opposition: Tensor
 
 
 def kinship(cosines: Tensor, cohort: Cohort, known: Tensor | None) -> Kinship:
-    """Closeness is how much closer a client is to its nearest than is usual for it, from 0 to 1.
+    """`known` is the usual cosine of earlier rounds.
 
     Colluders who send the mean resemble everyone. So, as in FoolsGold, a client is pardoned as far
     as its nearest has a still nearer one.

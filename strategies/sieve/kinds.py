@@ -14,7 +14,7 @@ Name = Literal[
     "likeness",
     "echo",
 ]
-Step = Literal["history", "probation", "taper"]
+Step = Literal["history", "probation", "taper", "pace"]
 
 
 class Kind(NamedTuple):

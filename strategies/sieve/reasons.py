@@ -10,6 +10,7 @@ from strategies.sieve.kinds import KINDS, ONCE
 _MOST_SIGNS = 3
 _NOTABLE = 2  # deviations, below which a further sign would accuse a client of nothing
 _WORTH_TELLING = 0.2  # of the limit, that an excuse took off
+_UNSLOWED = 0.99
 
 
 def accepted(suspicion: Tensor, hold: str | None, shares: Tensor, deviations: Tensor) -> str:
@@ -32,6 +33,13 @@ def excuse(deviations: Tensor) -> str:
         return ""
     signs = _signs(shares[None], deviations[None], on_record=False)
     return f"; as it raises a class that the others lack, it is excused that {signs}"
+
+
+def slowing(factor: float) -> str:
+    """What to add for each accepted client of a round whose step was multiplied by this."""
+    if factor > _UNSLOWED:
+        return ""
+    return f"; the round's step was unusually long, so all updates count {factor:.0%}"
 
 
 def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:

@@ -16,6 +16,7 @@ from strategies.sieve import reasons
 from strategies.sieve.evidence import Evidence
 from strategies.sieve.kinds import KINDS, LASTING, ONCE, PARTS, Name, Step, columns
 from strategies.sieve.lengths import usual_length
+from strategies.sieve.pace import pace
 from strategies.sieve.records import cohort_of, forget_the_absent, recorded, rounds_served
 from strategies.sieve.statistics import bounded_buffers
 from strategies.sieve.trust import probation, taper
@@ -45,14 +46,14 @@ class Sieve(Filter):
     clip: float = Field(2.0, ge=1)
     """The longest update, as a multiple of the usual one. A suspect's bound falls towards 1."""
     without: Annotated[tuple[Literal[Name, Step], ...], Spaced] = ()
-    """Kinds of evidence to leave out, or history, probation or taper, with spaces between."""
+    """Kinds of evidence to leave out, or history, probation, taper or pace, with spaces between."""
 
     def decide(self, round: Round) -> Decision:
         round, state = _with_capped_claims(round), self._state
         if len(round) < 3:
             return self._clip_only(round)
-        first = not state
-        evidence = Evidence(round, cohort_of(round.node_ids, state), state)
+        first, cohort = not state, cohort_of(round.node_ids, state)
+        evidence = Evidence(round, cohort, state)
         if first:
             unused = {*self.without, *evidence.missing}
             active = (name for name in PARTS if name not in unused)
@@ -75,6 +76,8 @@ class Sieve(Filter):
         tapered = taper(_total(tapering) * ~admitted * ("taper" not in self.without))
         bounds = slack * evidence.usual_lengths
         scales = held_back.minimum(tapered) * shrinkage(evidence.lengths, bounds)
+        paced = (first or cohort.sampled) and "pace" not in self.without  # a first may be a sample
+        slowed = pace(round, accepted | admitted, scales, self.clip, state) if paced else 1
         forget_the_absent(round, state)
 
         def reason(row: int) -> str:
@@ -85,10 +88,12 @@ class Sieve(Filter):
                 return reasons.accepted(suspicion[row], hold, shares[row], seen[row])
             return reasons.rejected(suspicion[row], shares[row], seen[row])
 
-        verdicts = round.verdicts(
-            accepted, suspicion, lambda row: reason(row) + reasons.excuse(evidence.excused[row])
-        )
-        decision = self.aggregate(round, verdicts, scales=scales)
+        def in_full(row: int) -> str:
+            slowing = reasons.slowing(slowed) if accepted[row] else ""
+            return reason(row) + reasons.excuse(evidence.excused[row]) + slowing
+
+        verdicts = round.verdicts(accepted, suspicion, in_full)
+        decision = self.aggregate(round, verdicts, scales=slowed * scales)
         return replace(decision, buffers=bounded_buffers(round, decision, self.clip))
 
     def _clip_only(self, round: Round) -> Decision:

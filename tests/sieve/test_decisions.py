@@ -190,7 +190,7 @@ def test_five_skewed_sites_are_not_locked_out(tmp_path):
 
 def test_it_names_its_evidence_and_its_reasons(caplog):
     caplog.set_level(logging.INFO, "flwr.fedsieve")
-    decision = Sieve(without="echo, history probation taper").decide(
+    decision = Sieve(without="echo, history probation taper pace").decide(
         Cohort().round(attack=ATTACKS["boost"])
     )
     assert "concentration, copying, likeness\n" in caplog.text

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import markdown
-from benchmarks.sieve import harm, tables
+from benchmarks.sieve import contests, harm, tables
 from benchmarks.sieve.harm import Bench, Harm, trial
 from benchmarks.sieve.plan import CONTESTS, PROFILES, THREATS, Profile
 from benchmarks.sieve.targets import targets
@@ -53,7 +53,7 @@ def test_the_targets_leave_out_the_searches_and_mark_each_miss(benches):
         "0 of 1; **10.0**",
         "26 of 27; **3.0**",
         "**0.9900**",
-        "**10.0** (`dnc`: at least 16.0)",
+        "**10.0** (`dnc`: 16.0)",
         "5.0",
     ]
 
@@ -68,6 +68,38 @@ def test_an_attacks_row_has_both_harms_and_both_errors(benches):
     assert "| pgd-backdoor | 0.0, **10.0** | 0.0, 25 |" in lines
 
 
+@pytest.mark.parametrize(
+    ("first", "best", "complete"),
+    [
+        ({"median": 1, "dnc": 2}, "dnc", ["median", "dnc"]),
+        ({"dnc": 2, "median": 25}, "dnc", ["dnc"]),
+        ({"dnc": 60}, "dnc", []),
+    ],
+    ids=["the leader is overtaken", "the leader holds", "all are beaten"],
+)
+def test_only_a_rival_that_may_be_the_best_meets_all_eight(monkeypatch, first, best, complete):
+    def lost(config):
+        if config["attack"] == "pgd-backdoor":
+            return first.get(config["defense"], 80)
+        return {"oracle": 0, "dnc": 20}.get(config["defense"], 30)
+
+    def run_all(configs, *_):
+        for each in configs:
+            yield {"accuracy_last_5": 1 - lost(each) / 100, "attack_success_rate_last_5": None}
+
+    monkeypatch.setattr(harm, "run_all", run_all)
+    harms = contests.rivals_harms(Bench(Profile({}, (1,), ("pgd-backdoor",)), None, None))
+    assert contests.best_of(harms) == best
+    assert [rival for rival in harms if contests.is_complete(harms[rival])] == complete
+
+
+def test_a_rival_has_no_cell_for_an_attack_that_it_did_not_meet(benches):
+    rows = {row[1]: row[2:] for row in tables.rivals(benches)}
+    assert rows["lie"] == ("3.0", "", "", "", "", "", "16.0", "", "")
+    assert rows["pgd-backdoor"] == ("10.0", *["30.0"] * 5, "16.0", "30.0", "30.0")
+    assert "evasive" not in rows
+
+
 def test_the_oracle_meets_the_same_attackers_and_the_same_trigger():
     lone = trial(THREATS["scaling x2, one client in 16"]).yardstick
     assert lone == {"malicious": 0.06, "attack": "scaling", "defense": "oracle"}
@@ -77,11 +109,11 @@ def test_the_oracle_meets_the_same_attackers_and_the_same_trigger():
 
 def test_in_full_a_profile_has_three_seeds_and_every_contest():
     full = PROFILES["silo"].in_full()
-    assert (full.seeds, full.contests) == ((6, 7, 8), CONTESTS)
+    assert (full.seeds, full.contests) == ((7, 8, 9), CONTESTS)
 
 
 def test_real_runs_give_every_figure(tmp_path):
-    bench = Bench(Profile({"rounds": 3}, (0,), ()), tmp_path, tmp_path)
+    bench = Bench(Profile({"rounds": 3}, (0,), CONTESTS), tmp_path, tmp_path)
     (found,) = bench.measure([trial({"attack": "noise"})])
     assert (found.attackers_missed, found.honest_rejected, found.success_gained) == (0, 0, None)
     assert abs(found.worst) < 1 and abs(found.class_lost(3)) < 10

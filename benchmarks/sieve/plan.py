@@ -72,7 +72,7 @@ SKEWS: dict[str, Settings] = {
 class Profile(NamedTuple):
     settings: Settings
     seeds: tuple[int, ...]  # the rivals and the ablation have only the first
-    contests: tuple[str, ...]  # the attacks that the rivals meet
+    contests: tuple[str, ...]  # the attacks that every rival meets
     skewed: bool = False  # whether the skews are run on it
     has_buffers: bool = False
 
@@ -99,6 +99,6 @@ _SAFEFL: Settings = {"profile": "safefl", "clients": 30, "rounds": 100}
 PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
     "safefl": Profile(_SAFEFL, (7, 8, 9), ("pgd-backdoor",)),
-    "gan": Profile({"profile": "gan"}, (6,), ("pgd-backdoor",)),
-    "silo": Profile({"profile": "silo"}, (6,), (), has_buffers=True),
+    "gan": Profile({"profile": "gan"}, (7, 8, 9), ("pgd-backdoor",)),
+    "silo": Profile({"profile": "silo"}, (7,), ("pgd-backdoor",), has_buffers=True),
 }

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.markdown import Row
+from benchmarks.sieve.contests import own_harms, rivals_harms
 from benchmarks.sieve.harm import Benches, Harm, trial
-from benchmarks.sieve.plan import ABLATED, RARE_CLASS, RIVALS, SEARCHES, SKEWS, THREATS
+from benchmarks.sieve.plan import ABLATED, CONTESTS, RARE_CLASS, RIVALS, SEARCHES, SKEWS, THREATS
 from benchmarks.sieve.targets import (
     LOSS,
     REJECTED,
@@ -39,16 +40,14 @@ def skews(benches: Benches) -> Iterator[Row]:
 
 
 def rivals(benches: Benches) -> Iterator[Row]:
-    defenses = {"sieve": "", **RIVALS}
-    yield "On", "Attack", *defenses
+    yield "On", "Attack", "sieve", *RIVALS
     for profile, bench in benches.items():
-        names = bench.profile.contests
-        trials = [trial(THREATS[name], *defense) for name in names for defense in defenses.items()]
-        harms = iter(bench.measure(trials, one_seed=True))
-        for name in names:
-            own, *others = (next(harms).worst for _ in defenses)
-            aim = max(0, min(others)) / 2 if name in SEARCHES else float("inf")
-            yield f"`{profile}`", name, marked(own, aim), *map(marked, others)
+        own, others = own_harms(bench), rivals_harms(bench).values()
+        for name in CONTESTS:
+            if met := [harms[name] for harms in others if name in harms]:
+                aim = max(0, min(met)) / 2 if name in SEARCHES else float("inf")
+                cells = (marked(harms[name]) if name in harms else "" for harms in others)
+                yield f"`{profile}`", name, marked(own[name], aim), *cells
 
 
 def ablation(benches: Benches) -> Iterator[Row]:

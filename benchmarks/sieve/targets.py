@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.markdown import Row
-from benchmarks.sieve.harm import Bench, Benches, trial
-from benchmarks.sieve.plan import EIGHT, RIVALS, SAFEFL_FIVE, SEARCHES, THREATS
+from benchmarks.sieve.contests import best_of, is_complete, own_harms, rivals_harms, worst_of
+from benchmarks.sieve.harm import Bench, Benches
+from benchmarks.sieve.plan import SAFEFL_FIVE, SEARCHES
 
 UNATTACKED_LOSS, UNATTACKED_REJECTED = 0.5, 1
 LOSS, SUCCESS, REJECTED = 1, 2, 2
@@ -47,19 +48,11 @@ def _column(bench: Bench) -> Iterator[tuple[str, object, str]]:
 
 
 def _beside_rivals(bench: Bench) -> str:
-    """A rival that met only some of the eight would do no better under all."""
-
-    def worst(attacks: list[str], defense: str, options: str = "") -> float:
-        trials = [trial(THREATS[name], defense, options) for name in attacks]
-        return max(harm.worst for harm in bench.measure(trials, one_seed=True))
-
-    met = [name for name in EIGHT if name in bench.profile.contests]
-    own = worst(list(EIGHT), "sieve")
-    if not met:
-        return f"{marked(own)} (no rival ran)"
-    least, rival = min((worst(met, name, options), name) for name, options in RIVALS.items())
-    bound = "" if len(met) == len(EIGHT) else "at least "
-    return f"{marked(own, least / 2)} (`{rival}`: {bound}{marked(least)})"
+    rivals = rivals_harms(bench)
+    best = best_of(rivals)
+    own, least = worst_of(own_harms(bench)), worst_of(rivals[best])
+    bound = "" if is_complete(rivals[best]) else "at least "
+    return f"{marked(own, least / 2)} (`{best}`: {bound}{marked(least)})"
 
 
 def _one(label: str, value: float, most: float) -> tuple[str, float, str]:

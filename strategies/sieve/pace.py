@@ -1,7 +1,7 @@
 """How long a step a sample may take.
 
 Attackers who are most of a sample pull the same way, so their step is far longer than usual even
-if each update passes. The damaged model then lengthens the honest updates, and with them the bound
+if each update passes. The damaged model then lengthens the honest updates, which loosens the clip
 for the next blow. Medians of earlier steps follow neither.
 """
 
@@ -13,28 +13,48 @@ from strategies.round import Round, cap_claims
 
 _RECENT, _KEPT = 9, 40  # steps
 _SLACK = 0.1  # of what `clip` grants one update, since a mean varies less
-_FIRST = 16  # the model's length over that of a first update that is always believed
+_FIRST = 1 / 16  # of the model's length: a first update that is always believed
+_SLIGHT = 0.01  # of the model's length: a step that is always taken, as in a warm-up
+_OUTSIZE = 4  # times the median size
 
 
 def pace(
-    round: Round, kept: Tensor, scales: Tensor, clip: float, state: dict[str, Tensor]
+    round: Round,
+    kept: Tensor,
+    scales: Tensor,
+    state: dict[str, Tensor],
+    *,
+    clip: float,
+    sampled: bool,
 ) -> float:
     """A factor on the mean of the kept and scaled updates, whose length joins the state."""
+    kept = kept & ~_outsize(round.sizes)
     if not kept.any() or not (step := _step(round, kept, scales)) > 0:
         return 1  # a round that stands still says nothing of the usual step
-    if "steps" in state:
-        state["steps"] = steps = torch.cat([state["steps"], step[None]])[-_KEPT:]
-        usual = steps[-_RECENT:].quantile(0.5).minimum(steps.quantile(0.5))
-        bound = (1 + _SLACK * (clip - 1)) * usual
-    else:
-        lengths = norms(round.updates)
-        short = lengths[lengths > 0].quantile(0.25, interpolation="lower")
-        bound = clip * short.maximum(norms(round.model) / _FIRST)
+    if "steps" not in state:  # a first round may be a sample too
+        bound = clip * _short(norms(round.updates)).maximum(_FIRST * norms(round.model))
         state["steps"] = step.minimum(bound)[None]
+        return float(shrinkage(step, bound))
+    state["steps"] = steps = torch.cat([state["steps"], step[None]])[-_KEPT:]
+    if not sampled:
+        return 1
+    usual = steps[-_RECENT:].quantile(0.5).minimum(steps.quantile(0.5))
+    bound = ((1 + _SLACK * (clip - 1)) * usual).maximum(_SLIGHT * norms(round.model))
     return float(shrinkage(step, bound))
+
+
+def _outsize(sizes: Tensor) -> Tensor:
+    """One site that dwarfs the rest lengthens the step whenever it is sampled."""
+    return (torch.arange(len(sizes)) == sizes.argmax()) & (sizes > _OUTSIZE * sizes.median())
 
 
 def _step(round: Round, kept: Tensor, scales: Tensor) -> Tensor:
     weights = torch.zeros_like(scales)
     weights[kept] = cap_claims(round.sizes[kept], round.claimed[kept])
     return norms((scales * weights / weights.sum()).to(round.updates.dtype) @ round.updates)
+
+
+def _short(lengths: Tensor) -> Tensor:
+    """The lower quartile, but never the word of one site against others."""
+    ordered = lengths[lengths > 0].sort().values
+    return ordered[: max(2, (len(ordered) + 3) // 4)][-1]

@@ -39,7 +39,7 @@ def slowing(factor: float) -> str:
     """What to add for each accepted client of a round whose step was multiplied by this."""
     if factor > _UNSLOWED:
         return ""
-    return f"; the round's step was unusually long, so all updates count {factor:.0%}"
+    return f"; the round's step was unusually long, so the pace slows everyone to {factor:.0%}"
 
 
 def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:

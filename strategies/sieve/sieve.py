@@ -44,7 +44,8 @@ class Sieve(Filter):
     tolerance: PositiveFloat = 1.0
     """A factor on all limits. Above 1, fewer clients are rejected."""
     clip: float = Field(2.0, ge=1)
-    """The longest update, as a multiple of the usual one. A suspect's bound falls towards 1."""
+    """The longest update, as a multiple of the usual one. A suspect's bound falls towards 1. The
+    pace's bounds grow with it."""
     without: Annotated[tuple[Literal[Name, Step], ...], Spaced] = ()
     """Kinds of evidence to leave out, or history, probation, taper or pace, with spaces between."""
 
@@ -76,8 +77,10 @@ class Sieve(Filter):
         tapered = taper(_total(tapering) * ~admitted * ("taper" not in self.without))
         bounds = slack * evidence.usual_lengths
         scales = held_back.minimum(tapered) * shrinkage(evidence.lengths, bounds)
-        paced = (first or cohort.sampled) and "pace" not in self.without  # a first may be a sample
-        slowed = pace(round, accepted | admitted, scales, self.clip, state) if paced else 1
+        slowed = 1.0
+        if "pace" not in self.without:
+            kept = accepted | admitted
+            slowed = pace(round, kept, scales, state, clip=self.clip, sampled=cohort.sampled)
         forget_the_absent(round, state)
 
         def reason(row: int) -> str:

@@ -72,7 +72,7 @@ def test_an_attacks_row_has_both_harms_and_both_errors(benches):
     ("first", "best", "complete"),
     [
         ({"median": 1, "dnc": 2}, "dnc", ["median", "dnc"]),
-        ({"dnc": 2, "median": 25}, "dnc", ["dnc"]),
+        ({"dnc": 2, "median": 24}, "dnc", ["dnc"]),
         ({"dnc": 60}, "dnc", []),
     ],
     ids=["the leader is overtaken", "the leader holds", "all are beaten"],

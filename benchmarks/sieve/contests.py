@@ -7,7 +7,7 @@ from benchmarks.sieve.plan import EIGHT, RIVALS, THREATS
 
 Harms = dict[str, float]
 
-_BEATEN = 50  # points of harm, past which it no longer matters which rival is best
+_BEATEN = 25  # points of harm, past which it no longer matters which rival is best
 
 
 def own_harms(bench: Bench) -> Harms:

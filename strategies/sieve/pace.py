@@ -12,7 +12,8 @@ from strategies.parts.geometry import norms, shrinkage
 from strategies.round import Round, cap_claims
 
 _RECENT, _KEPT = 9, 40  # steps
-_SLACK = 0.1  # of what `clip` grants one update, since a mean varies less
+_SLACK = 0.1  # of what `clip` grants one update, unless the federation is calm
+_CALM = 100  # updates for each rejected one, at least
 _FIRST = 1 / 16  # of the model's length: a first update that is always believed
 _SLIGHT = 0.01  # of the model's length: a step that is always taken, as in a warm-up
 _OUTSIZE = 4  # times the median size
@@ -28,6 +29,7 @@ def pace(
     sampled: bool,
 ) -> float:
     """A factor on the mean of the kept and scaled updates, whose length joins the state."""
+    slack = 1 if _is_calm(kept, state) else _SLACK
     kept = kept & ~_outsize(round.sizes)
     if not kept.any() or not (step := _step(round, kept, scales)) > 0:
         return 1  # a round that stands still says nothing of the usual step
@@ -39,8 +41,16 @@ def pace(
     if not sampled:
         return 1
     usual = steps[-_RECENT:].quantile(0.5).minimum(steps.quantile(0.5))
-    bound = ((1 + _SLACK * (clip - 1)) * usual).maximum(_SLIGHT * norms(round.model))
+    bound = ((1 + slack * (clip - 1)) * usual).maximum(_SLIGHT * norms(round.model))
     return float(shrinkage(step, bound))
+
+
+def _is_calm(kept: Tensor, state: dict[str, Tensor]) -> bool:
+    """Whether hardly anyone was rejected of late. This round's count joins the state."""
+    now = torch.tensor([[int((~kept).sum()), len(kept)]])
+    state["rejections"] = counts = torch.cat([state.get("rejections", now[:0]), now])[-_KEPT:]
+    rejected, judged = counts.sum(dim=0).tolist()
+    return len(counts) > _RECENT and judged >= _CALM * rejected
 
 
 def _outsize(sizes: Tensor) -> Tensor:

@@ -1,9 +1,13 @@
 """The bound on a sample's step."""
 
+import json
+
 import pytest
 import torch
 
 from fedsieve import Sieve
+from run_config import RunConfig
+from simulation.runner import run
 from strategies.sieve.pace import pace
 from tests.defenses.rounds import accepted, round_of
 from tests.sieve.test_decisions import Cohort
@@ -35,6 +39,33 @@ def test_a_step_is_at_most_a_tenth_longer_than_usual(earlier, step, taken):
     state = steps(*earlier)
     assert step * factor([float(step)] * 3, state) == pytest.approx(taken)
     assert state["steps"][-1].item() == pytest.approx(step) and len(state["steps"]) <= 40
+
+
+@pytest.mark.parametrize(
+    ("rejected", "taken"),
+    [
+        ([0] * 9, 2),
+        ([0] * 8, 1.1),
+        ([1] + [0] * 8, 2),
+        ([2] + [0] * 8, 1.1),
+        ([0] * 30 + [4], 1.1),
+        ([10] + [0] * 38, 1.1),
+        ([10] + [0] * 39, 2),
+    ],
+    ids=["calm", "too young", "1%", "2%", "fresh trouble", "old trouble", "forgotten"],
+)
+def test_a_calm_federation_may_take_twice_the_usual_step(rejected, taken):
+    state = steps(1)
+    for count in rejected:
+        factor([1.0] * 10, state, [False] * count + [True] * (10 - count))
+    assert 5 * factor([5.0] * 10, state) == pytest.approx(taken)
+
+
+def test_rejections_tighten_the_bound_of_their_own_round():
+    state = steps(1)
+    for _ in range(12):
+        factor([1.0] * 10, state)
+    assert 5 * factor([5.0] * 10, state, [False] * 2 + [True] * 8) == pytest.approx(1.1)
 
 
 @pytest.mark.parametrize(("model", "taken"), [(0.0, 4), (80.0, 10), (8000.0, 50)])
@@ -77,7 +108,7 @@ def test_a_round_that_stands_still_does_not_lower_the_bound(lengths, kept):
 def test_only_a_sample_is_slowed_and_its_verdicts_say_so(federation, without, slowed):
     cohort, sieve = Cohort(), Sieve(without=without)
     cohort.model /= 10  # or every step is a slight one
-    for number in range(12):
+    for number in range(8):  # too few to show that the federation is calm
         round = cohort.round(sorted((7 * number + each) % federation for each in range(10)))
         usual = sieve.decide(round).combined(round).norm()
     round = cohort.round(attack=lambda own, cohort: 1.5 * own, attackers=range(10))
@@ -85,3 +116,13 @@ def test_only_a_sample_is_slowed_and_its_verdicts_say_so(federation, without, sl
     assert len(accepted(decision)) == 10
     assert decision.combined(round).norm() / usual == pytest.approx(1.1 if slowed else 1.5, abs=0.1)
     assert all(("unusually long" in each.reason) == slowed for each in decision.verdicts)
+
+
+def test_the_pace_lets_an_honest_sample_warm_up(tmp_path):
+    def accuracy(options):
+        out = tmp_path / (options or "default")
+        warm_up = {"participation": 0.5, "rounds": 25, "lr": 0.03, "lr-warmup-rounds": 20}
+        run(RunConfig.of({**warm_up, "defense-options": options, "out": out}))
+        return json.loads((out / "summary.json").read_text())["accuracy_last_5"]
+
+    assert accuracy("") == pytest.approx(accuracy("without=pace"), abs=0.01)

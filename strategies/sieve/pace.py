@@ -50,7 +50,7 @@ def _is_calm(kept: Tensor, state: dict[str, Tensor]) -> bool:
     now = torch.tensor([[int((~kept).sum()), len(kept)]])
     state["rejections"] = counts = torch.cat([state.get("rejections", now[:0]), now])[-_KEPT:]
     rejected, judged = counts.sum(dim=0).tolist()
-    return len(counts) > _RECENT and judged >= _CALM * rejected
+    return len(counts) > _RECENT and judged >= _CALM * (rejected - 1)  # one may be chance
 
 
 def _outsize(sizes: Tensor) -> Tensor:

@@ -46,13 +46,13 @@ def test_a_step_is_at_most_a_tenth_longer_than_usual(earlier, step, taken):
     [
         ([0] * 9, 2),
         ([0] * 8, 1.1),
-        ([1] + [0] * 8, 2),
-        ([2] + [0] * 8, 1.1),
-        ([0] * 30 + [4], 1.1),
+        ([2] + [0] * 8, 2),
+        ([3] + [0] * 8, 1.1),
+        ([0] * 30 + [5], 1.1),
         ([10] + [0] * 38, 1.1),
         ([10] + [0] * 39, 2),
     ],
-    ids=["calm", "too young", "1%", "2%", "fresh trouble", "old trouble", "forgotten"],
+    ids=["calm", "too young", "one and 1%", "one more", "fresh trouble", "old trouble", "forgotten"],
 )
 def test_a_calm_federation_may_take_twice_the_usual_step(rejected, taken):
     state = steps(1)
@@ -65,7 +65,7 @@ def test_rejections_tighten_the_bound_of_their_own_round():
     state = steps(1)
     for _ in range(12):
         factor([1.0] * 10, state)
-    assert 5 * factor([5.0] * 10, state, [False] * 2 + [True] * 8) == pytest.approx(1.1)
+    assert 5 * factor([5.0] * 10, state, [False] * 3 + [True] * 7) == pytest.approx(1.1)
 
 
 @pytest.mark.parametrize(("model", "taken"), [(0.0, 4), (80.0, 10), (8000.0, 50)])

@@ -19,6 +19,14 @@ _SLIGHT = 0.01  # of the model's length: a step that is always taken, as in a wa
 _OUTSIZE = 4  # times the median size
 
 
+def is_calm(kept: Tensor, state: dict[str, Tensor]) -> bool:
+    """Whether hardly anyone was rejected of late. This round's count joins the state."""
+    now = torch.tensor([[int((~kept).sum()), len(kept)]])
+    state["rejections"] = counts = torch.cat([state.get("rejections", now[:0]), now])[-_KEPT:]
+    rejected, judged = counts.sum(dim=0).tolist()
+    return len(counts) > _RECENT and judged >= _CALM * (rejected - 1)  # one may be chance
+
+
 def pace(
     round: Round,
     kept: Tensor,
@@ -27,9 +35,9 @@ def pace(
     *,
     clip: float,
     sampled: bool,
+    calm: bool,
 ) -> float:
     """A factor on the mean of the kept and scaled updates, whose length joins the state."""
-    slack = 1 if _is_calm(kept, state) else _SLACK
     kept = kept & ~_outsize(round.sizes)
     if not kept.any() or not (step := _step(round, kept, scales)) > 0:
         return 1  # a round that stands still says nothing of the usual step
@@ -41,16 +49,9 @@ def pace(
     if not sampled:
         return 1
     usual = steps[-_RECENT:].quantile(0.5).minimum(steps.quantile(0.5))
-    bound = ((1 + slack * (clip - 1)) * usual).maximum(_SLIGHT * norms(round.model))
+    slack = clip if calm else 1 + _SLACK * (clip - 1)
+    bound = (slack * usual).maximum(_SLIGHT * norms(round.model))
     return float(shrinkage(step, bound))
-
-
-def _is_calm(kept: Tensor, state: dict[str, Tensor]) -> bool:
-    """Whether hardly anyone was rejected of late. This round's count joins the state."""
-    now = torch.tensor([[int((~kept).sum()), len(kept)]])
-    state["rejections"] = counts = torch.cat([state.get("rejections", now[:0]), now])[-_KEPT:]
-    rejected, judged = counts.sum(dim=0).tolist()
-    return len(counts) > _RECENT and judged >= _CALM * (rejected - 1)  # one may be chance
 
 
 def _outsize(sizes: Tensor) -> Tensor:

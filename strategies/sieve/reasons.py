@@ -35,11 +35,12 @@ def excuse(deviations: Tensor) -> str:
     return f"; as it raises a class that the others lack, it is excused that {signs}"
 
 
-def slowing(factor: float) -> str:
+def slowing(factor: float, *, calm: bool) -> str:
     """What to add for each accepted client of a round whose step was multiplied by this."""
     if factor > _UNSLOWED:
         return ""
-    return f"; the round's step was unusually long, so the pace slows everyone to {factor:.0%}"
+    why = "" if calm else " for a federation that is new or has had rejections"
+    return f"; the round's step was unusually long{why}, so the pace slows everyone to {factor:.0%}"
 
 
 def _signs(shares: Tensor, deviations: Tensor, *, on_record: bool) -> str:

@@ -16,7 +16,7 @@ from strategies.sieve import reasons
 from strategies.sieve.evidence import Evidence
 from strategies.sieve.kinds import KINDS, LASTING, ONCE, PARTS, Name, Step, columns
 from strategies.sieve.lengths import usual_length
-from strategies.sieve.pace import pace
+from strategies.sieve.pace import is_calm, pace
 from strategies.sieve.records import cohort_of, forget_the_absent, recorded, rounds_served
 from strategies.sieve.statistics import bounded_buffers
 from strategies.sieve.trust import probation, taper
@@ -77,10 +77,12 @@ class Sieve(Filter):
         tapered = taper(_total(tapering) * ~admitted * ("taper" not in self.without))
         bounds = slack * evidence.usual_lengths
         scales = held_back.minimum(tapered) * shrinkage(evidence.lengths, bounds)
-        slowed = 1.0
+        kept = accepted | admitted
+        slowed, calm = 1.0, is_calm(kept, state)
         if "pace" not in self.without:
-            kept = accepted | admitted
-            slowed = pace(round, kept, scales, state, clip=self.clip, sampled=cohort.sampled)
+            slowed = pace(
+                round, kept, scales, state, clip=self.clip, sampled=cohort.sampled, calm=calm
+            )
         forget_the_absent(round, state)
 
         def reason(row: int) -> str:
@@ -92,7 +94,7 @@ class Sieve(Filter):
             return reasons.rejected(suspicion[row], shares[row], seen[row])
 
         def in_full(row: int) -> str:
-            slowing = reasons.slowing(slowed) if accepted[row] else ""
+            slowing = reasons.slowing(slowed, calm=calm) if accepted[row] else ""
             return reason(row) + reasons.excuse(evidence.excused[row]) + slowing
 
         verdicts = round.verdicts(accepted, suspicion, in_full)

@@ -8,7 +8,7 @@ import torch
 from fedsieve import Sieve
 from run_config import RunConfig
 from simulation.runner import run
-from strategies.sieve.pace import pace
+from strategies.sieve.pace import is_calm, pace
 from tests.defenses.rounds import accepted, round_of
 from tests.sieve.test_decisions import Cohort
 
@@ -17,7 +17,8 @@ def factor(lengths, state, kept=None, model=0.0, sampled=True, **fields):
     """For updates that all point one way."""
     round = round_of(torch.tensor(lengths)[:, None], model=torch.tensor([model]), **fields)
     kept = torch.tensor(kept or [True] * len(lengths))
-    return pace(round, kept, torch.ones(len(lengths)).double(), state, clip=2, sampled=sampled)
+    scales, calm = torch.ones(len(lengths)).double(), is_calm(kept, state)
+    return pace(round, kept, scales, state, clip=2, sampled=sampled, calm=calm)
 
 
 def steps(*lengths):
@@ -52,7 +53,15 @@ def test_a_step_is_at_most_a_tenth_longer_than_usual(earlier, step, taken):
         ([10] + [0] * 38, 1.1),
         ([10] + [0] * 39, 2),
     ],
-    ids=["calm", "too young", "one and 1%", "one more", "fresh trouble", "old trouble", "forgotten"],
+    ids=[
+        "calm",
+        "too young",
+        "one and 1%",
+        "one more",
+        "fresh trouble",
+        "old trouble",
+        "forgotten",
+    ],
 )
 def test_a_calm_federation_may_take_twice_the_usual_step(rejected, taken):
     state = steps(1)
@@ -115,7 +124,8 @@ def test_only_a_sample_is_slowed_and_its_verdicts_say_so(federation, without, sl
     decision = sieve.decide(round)
     assert len(accepted(decision)) == 10
     assert decision.combined(round).norm() / usual == pytest.approx(1.1 if slowed else 1.5, abs=0.1)
-    assert all(("unusually long" in each.reason) == slowed for each in decision.verdicts)
+    told = "unusually long for a federation that is new"
+    assert all((told in each.reason) == slowed for each in decision.verdicts)
 
 
 def test_the_pace_lets_an_honest_sample_warm_up(tmp_path):

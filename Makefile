@@ -1,12 +1,14 @@
-PYTHON ?= python3
+# Ray has no build for a newer Python.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 
 .PHONY: install demo picture lint test test-slow test-install test-tools test-releases
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable ".[ray,dev]"
 	touch $@
 

@@ -16,12 +16,6 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
     """The app for `config`, or else for the run config that Flower supplies."""
     app = ClientApp()
 
-    def client(context: Context) -> "Client":
-        from client_app.client import client_for
-
-        nodes = int(context.node_config["num-partitions"])
-        return client_for(config or _config(context.run_id, nodes, *context.run_config.items()))
-
     @app.query()
     def introduce(message: Message, context: Context) -> Message:
         keys = ("partition-id", "num-partitions")
@@ -31,7 +25,7 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
     def answer(task: str, message: Message, context: Context) -> Message:
         number = int(context.node_config["partition-id"])
         try:
-            content = getattr(client(context), task)(number, message.content)
+            content = getattr(_client(config, context), task)(number, message.content)
         except AttackError as error:
             return Message(Error(AttackError.CODE, str(error)), reply_to=message)
         return Message(content, reply_to=message)
@@ -49,6 +43,13 @@ def make_client_app(config: RunConfig | None = None) -> ClientApp:
         return answer("craft", message, context)
 
     return app
+
+
+def _client(config: RunConfig | None, context: Context) -> Client:
+    from client_app.client import client_for
+
+    nodes = int(context.node_config["num-partitions"])
+    return client_for(config or _config(context.run_id, nodes, *context.run_config.items()))
 
 
 @lru_cache(maxsize=1)

@@ -1,8 +1,7 @@
-PYTHON ?= python3
 TORCH ?= torch torchvision
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
-DOWNLOAD = $(PYTHON) -m pip download --quiet --dest "$(WHEELS)" --python-version 3.11 --only-binary :all:
+DOWNLOAD = $(PYTHON) -m pip download --quiet --dest "$(WHEELS)" --python-version $(PYTHON_VERSION) --only-binary :all:
 
 .PHONY: wheels docker-test
 

@@ -22,7 +22,7 @@ _COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # collecting torch's objects at the exit takes a second
+    atexit.register(_skip_last_collection)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["flwr"]:
         flwr.execute(arguments)  # its flags are Flower's to read
@@ -47,6 +47,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("fedsieve: interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _skip_last_collection() -> None:
+    """Collecting torch's objects takes a second. But Triton reports its own as leaks if left."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _parser() -> argparse.ArgumentParser:

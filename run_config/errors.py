@@ -3,11 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import TypeVar
 
 from pydantic import ValidationError
-
-Choice = TypeVar("Choice")
 
 
 class SettingsError(ValueError):
@@ -33,7 +30,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SettingsError:
     return SettingsError(f"Unknown {kind} {name!r}. Choices: {', '.join(names) or 'none'}.")
 
 
-def lookup(kind: str, name: str, choices: Mapping[str, Choice]) -> Choice:
+def lookup[Choice](kind: str, name: str, choices: Mapping[str, Choice]) -> Choice:
     if name not in choices:
         raise unknown(kind, name, choices)
     return choices[name]

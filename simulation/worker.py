@@ -46,7 +46,7 @@ class Worker:
         """The answer to what was last sent, or None from a worker that has died."""
         try:
             return self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             logger.warning("A worker process has died. The run goes on without it.")
             self.close()
             return None

@@ -93,7 +93,7 @@ class Defense(Options):
     def _too_few(self, clients: int) -> str:
         return f"{self.name} needs {self.min_clients} clients a round, and has {clients}"
 
-    def _parts(self) -> dict[str, "Defense"]:
+    def _parts(self) -> dict[str, Defense]:
         return {field: value for field, value in self if isinstance(value, Defense)}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import (
     BaseModel,
@@ -53,14 +53,13 @@ class Options(BaseModel):
         return {"name": self.name, **dump(self)} if self.name else dump(self)
 
 
-Method = TypeVar("Method", bound=Options)
-
-
-def by_name(*methods: type[Method]) -> dict[str, type[Method]]:
+def by_name[Method: Options](*methods: type[Method]) -> dict[str, type[Method]]:
     return {method.name: method for method in methods}
 
 
-def choose(kind: str, choices: Mapping[str, type[Method]], given: Any, default: str) -> Method:
+def choose[Method: Options](
+    kind: str, choices: Mapping[str, type[Method]], given: Any, default: str
+) -> Method:
     """Build a method from its name, or from `{"name": ..., option: ...}`; objects pass as is."""
     if isinstance(given, str):
         given = {"name": given}

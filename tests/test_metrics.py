@@ -34,7 +34,7 @@ def test_detection_rates_by_hand():
 @given(st.lists(st.tuples(st.booleans(), st.booleans())))
 def test_precision_recall_and_f1_are_scikit_learns(pairs):
     truth, flagged = zip((True, True), *pairs, strict=True)
-    rates = detection_rates(map(verdict, truth, np.logical_not(flagged).tolist()))
+    rates = detection_rates(map(verdict, truth, np.logical_not(flagged).tolist(), strict=True))
     expected = precision_recall_fscore_support(truth, flagged, average="binary")[:3]
     assert [rates[key] for key in ("precision", "recall", "f1")] == pytest.approx(expected)
 

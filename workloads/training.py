@@ -40,7 +40,8 @@ def local_batches(
 
     def passes() -> Iterator[Tensor]:
         while True:
-            yield from rows[random.permutation(len(rows))].split(config.batch_size)
+            order = torch.from_numpy(random.permutation(len(rows)))
+            yield from rows[order].split(config.batch_size)
 
     return map(data.select, islice(passes(), steps_on(len(rows), config)))
 

@@ -51,7 +51,7 @@ def with_unusual_clients(owners: Indices, labels: Indices, config: RunConfig) ->
         free[give(clients["specialist"], round(SPECIALIST_SHARE * len(rows)), rows)] = False
     if "largest" in clients and config.largest_share:
         count = round(config.largest_share * len(labels))
-        most = min(free.sum(), len(labels) - config.clients + 1)
+        most = min(int(free.sum()), len(labels) - config.clients + 1)
         if not len(labels) / config.clients - 1 < count <= most:
             raise SettingsError(
                 f"With {config.clients} clients, largest-share must lie between "

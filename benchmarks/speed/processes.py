@@ -8,9 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
 Table = tuple[str, list[list[object]]]
 
 
@@ -30,7 +29,7 @@ def fedsieve(folder: Path, *arguments: object, **settings: object) -> float:
     return python(folder, "-m", "fedsieve", *arguments, *flags)
 
 
-def apart(function: Callable[..., Result], *arguments: object) -> Result:
+def apart[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

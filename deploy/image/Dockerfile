@@ -1,6 +1,6 @@
 # Flower and the apps' libraries. The apps themselves reach the nodes from the SuperLink.
 # The build context is this folder, or the one that `make wheels` fills.
-ARG BASE_IMAGE=python:3.11-slim
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS libraries
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/venv/bin:$PATH

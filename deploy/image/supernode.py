@@ -9,7 +9,7 @@ import os
 import socket
 import time
 import traceback
-from multiprocessing import Process
+from multiprocessing import get_context
 
 _PATIENCE, _PAUSE = 15, 3  # seconds
 
@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--superlink", required=True)
     address = parser.parse_known_args()[0].superlink
     while answers(address):
-        node = Process(target=serve)
+        node = get_context("fork").Process(target=serve)  # needs no helper processes
         node.start()
         node.join()
         time.sleep(_PAUSE)

@@ -78,7 +78,7 @@ def read_sheet(path: Path, label_column: str | None) -> Sheet:
         notes.append(f"Left out as totals: line {lines.pop()}")
     if not rows:
         raise SettingsError(f"{path} has no row with a label under its header. Add the data.")
-    every = list(map(Column, header, zip(*rows, strict=True)))
+    every = list(map(Column, header, zip(*rows, strict=True), strict=True))
     columns = [each for each in every if any(each.cells) or each.name]
     return Sheet(path, separator, columns, every[label], lines, notes)
 

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from math import inf
-from typing import TypeVar
 
 from simulation.report.estimates import Estimate
 from simulation.report.wording import clipped, printable, slug
 
 Entry = Estimate | str | int | float | None
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ class Document:
                 part.name = f"{stem}--{taken[stem]}" if taken[stem] > 1 else stem
 
 
-def first(most: float, items: Sequence[Item]) -> Sequence[Item]:
+def first[Item](most: float, items: Sequence[Item]) -> Sequence[Item]:
     return items[: int(min(most, len(items)))]
 
 

@@ -37,7 +37,7 @@ class Cluster:
 
     def outcomes(
         self, jobs: Sequence[Job], say: Callable[[str], None]
-    ) -> Generator[tuple[Job, Outcome, int], None, None]:
+    ) -> Generator[tuple[Job, Outcome, int]]:
         """Each job as it ends, with the number of such runs that the cluster has room for."""
         # The workers of the caller's own Ray may hold the modules of an earlier sweep.
         own_workers = {"env_vars": {"FEDSIEVE_SWEEP": uuid4().hex}} if is_connected() else None

@@ -109,7 +109,7 @@ class SweepFolder:
 def _is_summary(content: bytes) -> bool:
     try:
         return "accuracy" in json.loads(content)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False
 
 

@@ -33,7 +33,7 @@ class Index(_Versioned):
                 return cls.model_validate_json(content)
         except FileNotFoundError:
             return cls(format_version=FORMAT_VERSION, runs={})
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             raise SettingsError(
                 f"{path} is damaged or unreadable. Delete it, and sweep each of the folder's "
                 "files again; no finished run is redone."
@@ -43,7 +43,7 @@ class Index(_Versioned):
             "Upgrade it, or set --out to another folder."
         )
 
-    def with_jobs(self, jobs: Sequence[Job], command: Sequence[str]) -> "Index":
+    def with_jobs(self, jobs: Sequence[Job], command: Sequence[str]) -> Index:
         """Runs of older code or data go, so that no report averages them with the new ones."""
         asked = {job.id: job.config.described() for job in jobs}
         sources = {job.id: (digest(Sources.of(job.config)), job.fingerprint) for job in jobs}

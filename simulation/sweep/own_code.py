@@ -44,7 +44,7 @@ def source_files(reference: str) -> list[Path]:
 def _imports(file: Path) -> Iterator[tuple[int, str]]:
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return  # the import itself will say so, if it is ever reached
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

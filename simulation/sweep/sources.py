@@ -23,7 +23,7 @@ class Sources(NamedTuple):
     paths: tuple[Path, ...]
 
     @classmethod
-    def of(cls, config: RunConfig) -> "Sources":
+    def of(cls, config: RunConfig) -> Sources:
         named = [
             ("model", config.model),
             ("dataset", config.dataset),

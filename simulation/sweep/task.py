@@ -52,7 +52,7 @@ def perform(config: RunConfig, fingerprint: str, driver: Driver) -> Outcome:
         return Outcome(files, None, time.perf_counter() - start)
     except (SettingsError, RunError) as error:
         return Outcome({}, str(error))
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         return Outcome({}, traceback.format_exc())
 
 

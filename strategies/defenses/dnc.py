@@ -38,7 +38,7 @@ class DnC(Bounded, Filter):
         passed, worst = torch.ones(len(round), dtype=torch.bool), torch.zeros(len(round))
         for _ in range(self.iterations):
             columns = np.sort(random.choice(moved, min(self.coordinates, len(moved)), False))
-            sample = round.updates[:, columns].double()
+            sample = round.updates[:, torch.from_numpy(columns)].double()
             sample -= sample.mean(dim=0)
             # The top eigenvector of the small n x n matrix gives the same projections as the SVD.
             variances, directions = torch.linalg.eigh(sample @ sample.T)

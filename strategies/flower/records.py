@@ -1,7 +1,7 @@
 """Into and out of the Message API's records."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from flwr import app
 from flwr.app import ArrayRecord, MetricRecord, RecordDict
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from strategies.replies.codec import decode, read_header
 from strategies.replies.reply import Reply, quote
-
-Record = TypeVar("Record")
 
 
 class Array(app.Array):  # Flower sends an object under the name of its class
@@ -58,7 +56,7 @@ def reply_of(node_id: int, content: RecordDict, weight_key: str, *, training: bo
     )
 
 
-def _of_kind(kind: type[Record], content: RecordDict) -> dict[str, Record]:
+def _of_kind[Record](kind: type[Record], content: RecordDict) -> dict[str, Record]:
     """Flower's own `metric_records` and `array_records` check every record anew."""
     return {name: record for name, record in content.items() if isinstance(record, kind)}
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from strategies.defense import Defense
 from strategies.flower.check import caller_problems, refuse
@@ -15,10 +15,8 @@ from strategies.replies.averaging import Averaging
 from strategies.replies.reply import Reply, Share
 from strategies.round import Verdict
 
-Inner = TypeVar("Inner")
 
-
-class Wrapper(Generic[Inner]):
+class Wrapper[Inner]:
     """A strategy behind a guard. Attributes that it lacks are read from the strategy."""
 
     def __init__(

@@ -70,7 +70,7 @@ def _entries(path: Path, skip: int) -> Iterator[Entry | None]:
                 newer = event["format_version"] > FORMAT_VERSION
                 if not newer and event["event"] == "verdict":
                     yield Entry.model_validate(event)
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 yield None
             else:
                 if newer:

@@ -5,14 +5,13 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from strategies.log import logger
 from strategies.options import unknown
 
 Source = Mapping[Any, str] | str | os.PathLike[str]  # a live mapping, or a TOML file of one
 Override = Literal["admit", "exclude"]
-Value = TypeVar("Value")
 
 _FORMS = {"sites": '4021 = "Site name"', "overrides": '"Site name" = "exclude"'}
 _OVERRIDES: dict[str, Override] = {"admit": "admit", "exclude": "exclude"}
@@ -77,7 +76,7 @@ def _table(source: Source | None, kind: str) -> dict[str, str]:
     return {str(key).strip(): value.strip() for key, value in (source or {}).items()}
 
 
-def _or_keep(read: Callable[[], Value], last: Value) -> Value:
+def _or_keep[Value](read: Callable[[], Value], last: Value) -> Value:
     try:
         return read()
     except ValueError as error:

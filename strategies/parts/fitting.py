@@ -17,7 +17,7 @@ from strategies.network import Network, Unsuited
 def _tensor(given: Any) -> Tensor:
     try:
         return torch.as_tensor(given).detach().cpu()
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         raise ValueError(f"Pass a tensor or a NumPy array, not a {type(given).__name__}.") from None
 
 

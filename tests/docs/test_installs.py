@@ -24,7 +24,7 @@ INSTALLS = {
     """,
     "git": """
         git init && git add . && git -c user.name=test -c user.email= commit -qm all
-        pip install "fedsieve[ray] @ git+file://localhost$PWD"
+        pip install "fedsieve[ray] @ git+file://$PWD"
     """,
 }
 

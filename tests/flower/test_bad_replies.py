@@ -305,7 +305,7 @@ def instructions(server, count):
 @pytest.mark.parametrize("case", MALFORMED)
 def test_malformed_message_is_left_out(case):
     server = MessageServer({"w": vector(0)})
-    replies = list(map(message, scalars(50, 1, 3), instructions(server, 3)))
+    replies = list(map(message, scalars(50, 1, 3), instructions(server, 3), strict=True))
     MALFORMED[case](replies[0].content)
     arrays, _ = server.strategy.aggregate_train(1, replies)
     assert arrays["w"].numpy() == [2]

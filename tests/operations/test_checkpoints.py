@@ -82,9 +82,6 @@ def play_legacy(server, evaluate):
     )[1]
     grid = LocalGrid(ClientApp(lambda context: Client(context.node_id).to_client()), 5)
     loop = FlowerServer(client_manager=SimpleClientManager(), strategy=server.strategy)
-    # These clients share a process, and np.load can fail in two threads at once before
-    # Python 3.11.8 (CPython issue 106905).
-    loop.set_max_workers(1)
     components = ServerAppComponents(server=loop, config=ServerConfig(ROUNDS))
     ServerApp(server_fn=lambda _: components)(grid, Context(1, 1, {}, RecordDict(), {}))
     return seen[-1]

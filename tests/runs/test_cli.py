@@ -119,3 +119,8 @@ def test_a_refused_run_does_not_block_the_corrected_one(tmp_path):
 def test_a_closed_pipe_ends_a_command_quietly():
     script = f"{sys.executable} -m fedsieve list | true"
     assert subprocess.run(script, shell=True, capture_output=True).stderr == b""
+
+
+def test_a_command_ends_quietly_with_torchvision_loaded():
+    code = "import torchvision, fedsieve.cli; fedsieve.cli.main(['--version'])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""

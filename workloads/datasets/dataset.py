@@ -12,7 +12,7 @@ class Samples(NamedTuple):
     inputs: Tensor
     labels: Tensor
 
-    def select(self, rows: Tensor | slice) -> "Samples":
+    def select(self, rows: Tensor | slice) -> Samples:
         return Samples(self.inputs[rows], self.labels[rows])
 
 

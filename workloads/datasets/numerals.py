@@ -23,7 +23,7 @@ class Notation:
         self._pattern = re.compile(rf"[-+]?({whole})([{point}]\d*)?([eE][-+]?\d+)?")
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Notation":
+    def of(cls, sheet: Sheet) -> Notation:
         """The notation that reads more of the file. Where that leaves a doubt, it is an error."""
         point, comma = cls(".", ","), cls(",", ".")
         lead, doubts = 0, []

@@ -55,7 +55,7 @@ class Chart:
     def panels(self) -> int:
         return len(self.metrics) * len(self.attacks)
 
-    def pages(self) -> Iterator["Chart"]:
+    def pages(self) -> Iterator[Chart]:
         """In parts small enough to read, each with the oracle and the undefended model."""
         references = [each for each in self.defenses if each in _REFERENCES]
         others = [each for each in dict.fromkeys(self.defenses) if each not in _REFERENCES]

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, create_model
 
@@ -47,10 +47,8 @@ Summary = create_model(
     **_fields,
 )
 
-Document = TypeVar("Document", bound=BaseModel)
 
-
-def read(path: Path, kind: type[Document]) -> Document:
+def read[Document: BaseModel](path: Path, kind: type[Document]) -> Document:
     try:
         content = json.loads(path.read_bytes())
         if content.pop("format_version") > _FORMAT_VERSION:
@@ -61,6 +59,6 @@ def read(path: Path, kind: type[Document]) -> Document:
         cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
     except (OSError, ValueError) as error:
         cause = str(error)
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         cause = "it has no format_version"
     raise Unreadable(f"{path} is damaged ({cause}). Restore it, or repeat the run.")

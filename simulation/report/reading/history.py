@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
@@ -27,9 +27,6 @@ class _Verdict(BaseModel):
     decision: Outcome
     score: float | None
     malicious: bool
-
-
-Row = TypeVar("Row", bound=BaseModel)
 
 
 def rounds(run: Run) -> list[dict[str, Any]]:
@@ -57,7 +54,7 @@ def audited(log: Path, most_bytes: float) -> tuple[pd.DataFrame, pd.DataFrame, i
     return entries[columns], pd.DataFrame(entries["evidence"].tolist()), records.damaged_lines
 
 
-def _rows(path: Path, kind: type[Row]) -> Iterator[Row]:
+def _rows[Row: BaseModel](path: Path, kind: type[Row]) -> Iterator[Row]:
     """A run may have been stopped in the middle of a line, or copied without this file."""
     with suppress(OSError), path.open("rb") as file:
         for line in file:

@@ -57,6 +57,7 @@ def copy_checkout(to):
     leftovers = shutil.ignore_patterns("__pycache__", "runs")
     for name in (*packages, "benchmarks", "deploy", "docs", "examples", "experiments"):
         shutil.copytree(ROOT / name, to / name, ignore=leftovers)
-    for name in ("LICENSE", "Makefile", "README.md", "docker-compose.yml", "pyproject.toml"):
+    build = (".python-version", "Makefile", "docker-compose.yml", "pyproject.toml")
+    for name in (*build, "LICENSE", "README.md"):
         shutil.copy(ROOT / name, to)
     return to

@@ -19,6 +19,17 @@ from cryptography.hazmat.primitives.serialization import (
 
 _AUTHORITY = x509.Name.from_rfc4514_string("CN=fedsieve authority")
 _SERVER = x509.Name.from_rfc4514_string("CN=fedsieve server")
+_SIGNS_CERTIFICATES = x509.KeyUsage(
+    key_cert_sign=True,
+    crl_sign=False,
+    digital_signature=False,
+    content_commitment=False,
+    key_encipherment=False,
+    data_encipherment=False,
+    key_agreement=False,
+    encipher_only=False,
+    decipher_only=False,
+)
 
 
 def site_key(path: Path) -> bytes:
@@ -34,8 +45,8 @@ class Authority:
         self._key = _key(folder / "ca.key", PrivateFormat.PKCS8)
         path = folder / "ca.crt"
         if not path.exists():
-            constraints = x509.BasicConstraints(ca=True, path_length=0)
-            path.write_bytes(self._sign(_AUTHORITY, self._key, constraints, years=10))
+            powers = x509.BasicConstraints(ca=True, path_length=0), _SIGNS_CERTIFICATES
+            path.write_bytes(self._sign(_AUTHORITY, self._key, *powers, years=10))
         self.certificate = path.read_bytes()
 
     def certify(self, key_path: Path, hosts: Iterable[str]) -> bytes:
@@ -47,11 +58,14 @@ class Authority:
         self,
         subject: x509.Name,
         key: ec.EllipticCurvePrivateKey,
-        extension: x509.ExtensionType,
+        *extensions: x509.ExtensionType,
         years: int,
     ) -> bytes:
         now = datetime.now(UTC)
-        return (
+        # Python's ssl verifies strictly, which demands these two and an authority's key usage.
+        own = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+        issuers = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        draft = (
             x509.CertificateBuilder()
             .subject_name(subject)
             .issuer_name(_AUTHORITY)
@@ -59,10 +73,12 @@ class Authority:
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - timedelta(days=1))  # another host's clock may lag
             .not_valid_after(now + timedelta(days=365 * years))
-            .add_extension(extension, critical=True)
-            .sign(self._key, SHA384())
-            .public_bytes(Encoding.PEM)
+            .add_extension(own, critical=False)
+            .add_extension(issuers, critical=False)
         )
+        for extension in extensions:
+            draft = draft.add_extension(extension, critical=True)
+        return draft.sign(self._key, SHA384()).public_bytes(Encoding.PEM)
 
 
 def _key(path: Path, form: PrivateFormat) -> ec.EllipticCurvePrivateKey:

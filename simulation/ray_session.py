@@ -24,7 +24,10 @@ def is_connected() -> bool:
 
 def require_ray() -> None:
     if find_spec("ray") is None:
-        raise SettingsError('This needs Ray: pip install "flwr[simulation]".')
+        raise SettingsError(
+            "This needs Ray, which installs on Python 3.14 but on none newer. "
+            'Under 3.14, run: pip install "flwr[simulation]".'
+        )
 
 
 @contextmanager

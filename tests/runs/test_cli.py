@@ -124,3 +124,8 @@ def test_a_closed_pipe_ends_a_command_quietly():
 def test_a_command_ends_quietly_with_torchvision_loaded():
     code = "import torchvision, fedsieve.cli; fedsieve.cli.main(['--version'])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+def test_without_ray_the_remedy_names_the_python_that_has_it(capsys, monkeypatch):
+    monkeypatch.setattr("simulation.ray_session.find_spec", lambda name: None)
+    assert "Under 3.14, run: pip install" in refusal(capsys, "run", "--engine", "ray")

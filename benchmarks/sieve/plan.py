@@ -80,7 +80,7 @@ class Profile(NamedTuple):
     def threats(self) -> list[str]:
         return [name for name in THREATS if name != "forged-buffers" or self.has_buffers]
 
-    def in_full(self) -> "Profile":
+    def in_full(self) -> Profile:
         return self._replace(
             seeds=tuple(range(self.seeds[0], self.seeds[0] + 3)), contests=CONTESTS
         )
@@ -99,6 +99,6 @@ _SAFEFL: Settings = {"profile": "safefl", "clients": 30, "rounds": 100}
 PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
     "safefl": Profile(_SAFEFL, (7, 8, 9), ("pgd-backdoor",)),
-    "gan": Profile({"profile": "gan"}, (7, 8, 9), ("pgd-backdoor",)),
+    "gan": Profile({"profile": "gan"}, (12, 13, 14), ("pgd-backdoor",)),
     "silo": Profile({"profile": "silo"}, (7,), ("pgd-backdoor",), has_buffers=True),
 }

@@ -12,6 +12,8 @@ _TREND_MEMORY = 0.9
 _TREND_PRIOR = 0.3  # keeps the slope near 0 while all clients are about equally large
 _PEAK_MEMORY = 0.99
 _GROWTH = 1.5  # of the peak in one round, since a wrecked model makes all updates explode
+_STALLED = 10  # times the peak
+SLIGHT = 0.01  # of the model's length: a move too short to wreck it
 _CHAMPION = 3  # times the peak, since a champion must offset many sites
 _LITTLE = 0.7  # as a log: twice the usual length
 
@@ -54,7 +56,7 @@ def trusted_length(round: Round, lengths: Tensor, state: dict[str, Tensor]) -> T
     """This round's usual length, as far as it is believed. The longest so far is the peak."""
     usual = usual_length(state)
     if "peak" in state:
-        usual = usual.minimum(_GROWTH * state["peak"])
+        usual = usual.minimum(_GROWTH * _believed_peak(round, state))
     elif round.model.any() and lengths.any():
         # With no earlier round to go by, the majority of a sample could set any length.
         usual = usual.minimum((norms(round.model) / 4).maximum(4 * lengths[lengths > 0].min()))
@@ -62,3 +64,11 @@ def trusted_length(round: Round, lengths: Tensor, state: dict[str, Tensor]) -> T
     if usual > 1e-20:
         state["peak"] = usual.maximum(_PEAK_MEMORY * state.get("peak", usual))
     return usual
+
+
+def _believed_peak(round: Round, state: dict[str, Tensor]) -> Tensor:
+    """An idle majority in the first samples can set a peak that would take long to outgrow."""
+    lasting = state["medians"][:, COLUMN["length"]].nanmedian().exp()
+    if lasting > _STALLED * state["peak"]:
+        return state["peak"].maximum(SLIGHT * norms(round.model))
+    return state["peak"]

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from strategies.parts.geometry import norms, shrinkage
 from strategies.round import Round, cap_claims
+from strategies.sieve.lengths import SLIGHT
 
 _RECENT, _KEPT = 9, 40  # steps
 _SLACK = 0.1  # of what `clip` grants one update, unless the federation is calm
 _CALM = 100  # updates for each rejected one, at least
 _FIRST = 1 / 16  # of the model's length: a first update that is always believed
-_SLIGHT = 0.01  # of the model's length: a step that is always taken, as in a warm-up
 _OUTSIZE = 4  # times the median size
 
 
@@ -50,7 +50,7 @@ def pace(
         return 1
     usual = steps[-_RECENT:].quantile(0.5).minimum(steps.quantile(0.5))
     slack = clip if calm else 1 + _SLACK * (clip - 1)
-    bound = (slack * usual).maximum(_SLIGHT * norms(round.model))
+    bound = (slack * usual).maximum(SLIGHT * norms(round.model))
     return float(shrinkage(step, bound))
 
 

@@ -292,3 +292,12 @@ def test_the_bound_grows_slowly_when_every_update_explodes():
     decision = sieve.decide(exploded)
     assert len(accepted(decision)) == 10
     assert (decision.scales * exploded.updates.norm(dim=1)).max() < 3.1 * usual.updates[0].norm()
+
+
+@pytest.mark.parametrize("idle", [1e-15, 1e-6, 1e-3])
+def test_an_idle_majority_in_the_first_sample_does_not_stall_the_rest(idle):
+    cohort, sieve = Cohort(), Sieve()
+    sieve.decide(cohort.round(attack=lambda own, cohort: idle * own, attackers=range(6)))
+    for first in range(10, 60, 10):
+        decision = sieve.decide(cohort.round(range(first, first + 10)))
+    assert len(accepted(decision)) == 10 and decision.scales.median() == 1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from strategies.parts.layers import output_layer
 from strategies.round import Round
@@ -16,6 +17,8 @@ from strategies.round import Round
 _STARVED = 0.6  # of an even share, on a typical input
 _SCARCE = 3  # times the change of the median class's bias
 _SCARCE_ALONE = 2  # the same, where only one site raises the class
+_MOST_UNDONE = 0.7  # of a usual update
+_MOST_ROWS = 64  # of the output layer, that a champion is compared on
 
 
 class Champions(NamedTuple):
@@ -41,7 +44,28 @@ def champions(round: Round, state: dict[str, Tensor]) -> Champions:
         state["scarce"] = _scarce(bias_updates)
     holders = (state["scarce"] & alone)[raised] & active
     feeding = starved[raised] & active
+    if len(rows := (holders | feeding).nonzero().flatten()):
+        posers = rows[undone(updates, rows, raised[rows]) > _MOST_UNDONE]
+        holders[posers] = feeding[posers] = False
     return Champions(holders | feeding, holders, _partners(round, raised, feeding, state))
+
+
+def undone(updates: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
+    """How far these clients push against the median beside their class, in usual updates.
+
+    One class's samples move every row of the output layer along their mean input, so that
+    direction is left out. A holder leaves the rest alone. Who only poses as one does not.
+    """
+    directions = normalize(updates[rows, labels], dim=1)
+    updates = updates[:, :_MOST_ROWS]
+    median, energies = updates.median(dim=0).values, updates.flatten(1).norm(dim=1).square()
+
+    def beside(row: Tensor, direction: Tensor) -> Tensor:
+        common = normalize((median - torch.outer(median @ direction, direction)).flatten(), dim=0)
+        rests = (energies - (updates @ direction).square().sum(dim=1)).clamp_min(0).sqrt()
+        return -updates[row].flatten() @ common / rests.median()
+
+    return torch.stack(list(map(beside, rows, directions, strict=True)))
 
 
 def _partners(round: Round, raised: Tensor, feeding: Tensor, state: dict[str, Tensor]) -> Tensor:

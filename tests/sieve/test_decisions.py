@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.datasets import load_breast_cancer, load_digits
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import parameters_to_vector
 
 from fedsieve import Sieve
 from strategies.operations.evidence import findings_on
@@ -248,6 +249,30 @@ def test_a_site_with_one_scarce_class_and_nothing_else_keeps_its_say():
         assert 9 in accepted(decision)
         model = model + decision.combined(round)
     assert (logits(model, sites[9]).argmax(dim=1) == 7).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", [10, 19, 24, 40])  # at which it looks like a scarce class's holder
+def test_a_site_that_trains_the_wrong_way_is_not_excused_for_the_class_that_it_raises(seed):
+    inputs, labels = (torch.tensor(each) for each in load_digits(return_X_y=True))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        model = parameters_to_vector(torch.nn.Linear(64, 10).parameters()).detach()
+
+    def update(site):
+        vector, rate = model.clone().requires_grad_(), 0.5 if site == 0 else -0.5
+        for _ in range(20):
+            logits = inputs[site::7].float() / 16 @ vector[:640].view(10, 64).T + vector[640:]
+            (gradient,) = torch.autograd.grad(cross_entropy(logits, labels[site::7]), vector)
+            vector = vector + rate * gradient
+        return vector.detach() - model
+
+    sieve, shapes = Sieve(), {"weight": (10, 64), "bias": (10,)}
+    for number in range(1, 6):
+        updates = torch.stack([update(site) for site in range(7)])
+        round = round_of(updates, shapes=shapes, model=model, number=number)
+        decision = sieve.decide(round)
+        assert accepted(decision) == [1, 2, 3, 4, 5, 6]
+        model = model + decision.combined(round)
 
 
 def test_a_crowd_that_holds_a_class_is_not_locked_out(tmp_path):

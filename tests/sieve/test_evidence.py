@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fedsieve import Decision
 from strategies.sieve import kinship, lengths, reasons
 from strategies.sieve.calibration import Cohort, deviations, reversal
-from strategies.sieve.champions import champions
+from strategies.sieve.champions import champions, undone
 from strategies.sieve.contradiction import contradiction
 from strategies.sieve.kinds import COLUMN, KINDS, LASTING
 from strategies.sieve.records import excess, recorded, rounds_served
@@ -196,6 +196,14 @@ def test_a_champion_raises_a_class_that_the_model_starves(bias, expected):
     updates = [[2, -2, 1, -1], [-2, 2, -1, 1], [0, 0, 0, 0]]
     round = round_of(updates, model=torch.tensor([0.1, 0, 0, bias]), shapes=shapes)
     assert champions(round, {"scarce": torch.tensor(False)}).everyone.tolist() == expected
+
+
+@pytest.mark.parametrize(("own", "expected"), [(3.0, -1), (0.0, 0), (-1.5, 0.5), (-6.0, 2)])
+def test_a_champion_is_judged_beside_the_input_that_it_raises_its_class_on(own, expected):
+    """All of its push along the first input is its class's. On the second, the others send 3."""
+    updates = torch.tensor([[[-1.0, 0], [1, 3]]] * 4 + [[[50, 0], [-50, own]]])
+    found = undone(updates, rows=torch.tensor([4]), labels=torch.tensor([0]))
+    assert found.tolist() == pytest.approx([expected], abs=1e-4)
 
 
 def test_a_pair_stays_partners_until_another_stands_up_for_its_class():

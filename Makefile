@@ -52,7 +52,7 @@ test-tools:
 		echo "Some tests of reports will be skipped. On Debian, root can run: $(APT_INSTALL)"
 
 # The adapters and real deployments, on the oldest and the newest Flower that we support.
-test-releases: test-flwr-1.39 test-flwr-1.42
+test-releases: test-flwr-1.39 test-flwr-1.47
 
 # Each release gets a small environment of its own, which finds torch and the rest in .venv.
 test-flwr-%: install

@@ -72,7 +72,7 @@ class Experiment:
         prepare_process(config.threads)  # Ray's engine calls this from another thread
         show_start(config, sorted(self._adversary.members))
         guard = defended.guard
-        grid = relayed(
+        clients = relayed(
             Cohort(grid, roster, config.clients, self._adversary.members),
             config,
             self._adversary,
@@ -80,6 +80,7 @@ class Experiment:
             guard,
             self.folder.path,
         )
+        clients.push_timeout = config.round_timeout
         strategy: Any = LegacyBridge(defended) if config.api == "legacy" else defended
 
         def after_round(round: int, arrays: ArrayRecord) -> None:
@@ -93,7 +94,7 @@ class Experiment:
             initial = ArrayRecord(self._model.state_dict())
             try:
                 strategy.start(
-                    grid, initial, config.rounds, config.round_timeout, evaluate_fn=after_round
+                    clients, initial, config.rounds, config.round_timeout, evaluate_fn=after_round
                 )
             except UnsoundDefense as error:
                 raise RunError(str(error)) from None

@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Iterable
-from itertools import count
 
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
@@ -27,7 +26,6 @@ class LocalGrid(BlockingGrid):
             SUPERLINK_NODE_ID,
         )
         self._client_app = client_app
-        self._message_ids = count(1)
         self._contexts = {
             node_id: Context(
                 _RUN_ID,
@@ -61,8 +59,3 @@ class LocalGrid(BlockingGrid):
 
     def _deliver(self, message: Message) -> Message:
         return self.answer(self._numbered(message))
-
-    def _numbered(self, message: Message) -> Message:
-        # Flower's own grids set the id in this way; it has no setter.
-        message.metadata.__dict__["_message_id"] = str(next(self._message_ids))
-        return message

@@ -1,15 +1,11 @@
 """Flower's own simulation engine, on Ray."""
 
 import os
-from queue import Queue
-from threading import Event
 from typing import Any
 from unittest.mock import patch
 
-from flwr.app import Message
 from flwr.serverapp import ServerApp
 from flwr.supercore import telemetry
-from flwr.supercore.date import now
 
 from client_app import make_client_app
 from run_config import RunConfig
@@ -23,7 +19,6 @@ def run_on_ray(server_app: ServerApp, config: RunConfig) -> None:
         ray_session(runtime_env={"env_vars": {"HOME": os.path.expanduser("~")}}) as ray,
         patch.dict(os.environ, SWITCHES),
         patch.object(telemetry, "FLWR_TELEMETRY_ENABLED", "0"),
-        patch("flwr.server.superlink.fleet.vce.vce_api.add_messages_to_queue", _dispatch),
     ):
         from flwr.simulation import run_simulation
 
@@ -36,14 +31,3 @@ def run_on_ray(server_app: ServerApp, config: RunConfig) -> None:
             config.clients,
             backend_config={"client_resources": resources},
         )
-
-
-def _dispatch(state: Any, queue: Queue[Message], nodes: object, stop: Event) -> None:
-    """Queue new messages in one pass. Flower's loop makes a pass over them for every node."""
-    while not stop.wait(0.03):
-        with state.lock:
-            stored = list(state.message_ins_store.values())
-        for message in stored:
-            if not message.metadata.delivered_at:
-                message.metadata.delivered_at = now().isoformat()
-                queue.put(message)

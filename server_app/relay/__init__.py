@@ -3,20 +3,25 @@ carry what its team has learned, and what colluders may know of the others' upda
 
 from pathlib import Path
 
-from flwr.serverapp import Grid
 from torch import nn
 
 from attacks.adversary import Adversary
 from attacks.attack import Collusion
 from run_config import RunConfig
+from server_app.grids import BlockingGrid
 from server_app.relay.collusion import CollusionRelay
 from server_app.relay.memory import MemoryRelay
 from strategies.guard import Guard
 
 
 def relayed(
-    grid: Grid, config: RunConfig, adversary: Adversary, model: nn.Module, guard: Guard, out: Path
-) -> Grid:
+    grid: BlockingGrid,
+    config: RunConfig,
+    adversary: Adversary,
+    model: nn.Module,
+    guard: Guard,
+    out: Path,
+) -> BlockingGrid:
     """`grid` itself, unless there are attackers who need a relay."""
     if any(team.attack.learns for team in adversary.teams):
         grid = MemoryRelay(grid, adversary, out if config.resume else None)

@@ -13,7 +13,7 @@ from attacks.coordinates import Coordinates
 from attacks.rehearsal import Rehearsal
 from attacks.submissions import Submissions
 from attacks.view import View
-from server_app.relay.messages import Relay, by_client, extended, record_in, round_of, warn
+from server_app.relay.messages import Relay, by_client, record_in, round_of, warn, with_tensors
 from strategies.guard import Guard
 
 
@@ -52,8 +52,8 @@ class CollusionRelay(Relay):
             told = cast(Collusion, team.attack).observe(view)
             told = told if isinstance(told, list) else [told] * len(colluders)
             briefings = [
-                extended(instruction, client, "train.craft", intelligence=intelligence)
-                for client, intelligence in zip(colluders, told, strict=True)
+                Message(with_tensors(instruction.content, intelligence=each), client, "train.craft")
+                for client, each in zip(colluders, told, strict=True)
             ]
             answers = by_client(self._grid.send_and_receive(briefings, timeout=timeout))
             for client in colluders:

@@ -1,6 +1,7 @@
 """Carries what each team of attackers has learned from round to round."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from pathlib import Path
 
 from flwr.app import Message
@@ -10,7 +11,7 @@ from torch import Tensor
 from attacks.adversary import Adversary
 from attacks.memory_file import load_memories, save_memories
 from run_config import explained
-from server_app.relay.messages import Relay, by_client, extended, record_in, round_of, warn
+from server_app.relay.messages import Relay, by_client, record_in, round_of, warn, with_tensors
 from server_app.results import CHECKPOINT
 from strategies.operations.checkpoint import read_snapshot
 
@@ -66,7 +67,9 @@ class MemoryRelay(Relay):
         team = self._adversary.team_of(client, round_of(message))
         if team is None or not (memory := self._adversary.memories[team.name]):
             return message
-        return extended(message, client, message.metadata.message_type, memory=memory)
+        briefed = copy(message)  # with the same id, by which the strategy finds the reply
+        briefed.content = with_tensors(message.content, memory=memory)
+        return briefed
 
     def _remember(self, round: int, learned: Mapping[str, dict[str, Tensor]]) -> None:
         before = self._adversary.memories

@@ -22,9 +22,9 @@ class Relay(BlockingGrid):
         return self._grid.get_node_ids()
 
 
-def extended(message: Message, client: int, kind: str, **tensors: Mapping[str, Tensor]) -> Message:
+def with_tensors(content: RecordDict, **tensors: Mapping[str, Tensor]) -> RecordDict:
     records = {name: ArrayRecord(dict(each)) for name, each in tensors.items()}
-    return Message(RecordDict({**message.content, **records}), client, kind)
+    return RecordDict({**content, **records})
 
 
 def by_client(replies: Iterable[Message]) -> dict[int, Message]:

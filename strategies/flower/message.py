@@ -16,7 +16,8 @@ from strategies.log import logger
 from strategies.replies.averaging import Averaging
 from strategies.replies.reply import Reply, Share, quote
 
-_EVALUATE_FN = 6  # its position among the arguments of Strategy.start
+_CALLBACKS = {"evaluate_fn", "should_stop"}
+_FIRST_CALLBACK = 6  # its position among the arguments of Strategy.start
 _FEDAVG = FedAvg.aggregate_train
 
 
@@ -30,7 +31,8 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         hooked: Strategy = object.__new__(type(kind.__name__, (kind,), hooks))
         hooked.__dict__ = self.strategy.__dict__
         if self.resumed_after:
-            args, kwargs = self._without_past_evaluations(args, kwargs)
+            args = (*args[:_FIRST_CALLBACK], *map(self._skipping_the_past, args[_FIRST_CALLBACK:]))
+            kwargs |= {key: self._skipping_the_past(kwargs[key]) for key in _CALLBACKS & {*kwargs}}
         return hooked.start(*args, **kwargs)
 
     def summary(self) -> None:
@@ -85,21 +87,13 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         self._asked = {each.metadata.dst_node_id for each in self._instructions}
         return self._instructions
 
-    def _without_past_evaluations(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _skipping_the_past(self, callback: Any) -> Any:
         """The checkpoint's own round is evaluated again, as the crash may have come first."""
-
-        def guarded(evaluate: Any) -> Any:
-            if not callable(evaluate):
-                return evaluate
-            return lambda number, arrays: (
-                None if number < self.resumed_after else evaluate(number, arrays)
-            )
-
-        if "evaluate_fn" in kwargs:
-            return args, {**kwargs, "evaluate_fn": guarded(kwargs["evaluate_fn"])}
-        return (*args[:_EVALUATE_FN], *map(guarded, args[_EVALUATE_FN:])), kwargs
+        if not callable(callback):
+            return callback
+        return lambda number, given: (
+            None if number < self.resumed_after else callback(number, given)
+        )
 
     @property
     def _averaging(self) -> Averaging | None:

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from inspect import signature
 from unittest import mock
 
 import numpy as np
@@ -48,7 +49,7 @@ def trained(arrays, client):
     return [np.asarray(each + 0.1 * random.random(each.shape), each.dtype) for each in arrays]
 
 
-def play_messages(server, evaluate):
+def play_messages(server, evaluate, **more):
     app = ClientApp()
 
     @app.train()
@@ -62,6 +63,7 @@ def play_messages(server, evaluate):
         record(START),
         ROUNDS,
         evaluate_fn=lambda number, arrays: evaluate(number, arrays.to_numpy_ndarrays()),
+        **more,
     )
     return result.arrays.to_numpy_ndarrays()
 
@@ -231,3 +233,18 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run(Server, tmp_path, cap
     assert "No space left on device" in caplog.text and path.read_bytes() == before
     server.train(scalars(3))
     assert Server({"w": vector(0)}, checkpoint=path).strategy.resumed_after == 3
+
+
+@pytest.mark.skipif("should_stop" not in signature(FedAvg.start).parameters, reason="older Flower")
+def test_a_run_that_stopped_early_stops_there_again_when_it_is_resumed(tmp_path):
+    asked, models = [], []
+
+    def should_stop(number, result):
+        asked.append(number)
+        return number == 3
+
+    for _ in range(2):
+        server = MessageServer(START, "sieve", checkpoint=tmp_path / "state")
+        models.append(play_messages(server, lambda *_: None, should_stop=should_stop))
+    assert asked == [1, 2, 3, 3]
+    np.testing.assert_equal(*models)

@@ -11,13 +11,12 @@ from flwr.serverapp.strategy.strategy_utils import aggregate_metricrecords
 
 from strategies.flower.layers import layers, still_is
 from strategies.flower.records import Array, bytes_of, record_of, reply_of
+from strategies.flower.replay import Replay
 from strategies.flower.wrapper import Wrapper
 from strategies.log import logger
 from strategies.replies.averaging import Averaging
 from strategies.replies.reply import Reply, Share, quote
 
-_CALLBACKS = {"evaluate_fn", "should_stop"}
-_FIRST_CALLBACK = 6  # its position among the arguments of Strategy.start
 _FEDAVG = FedAvg.aggregate_train
 
 
@@ -30,9 +29,8 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         hooks = {name: staticmethod(getattr(self, name)) for name in Strategy.__abstractmethods__}
         hooked: Strategy = object.__new__(type(kind.__name__, (kind,), hooks))
         hooked.__dict__ = self.strategy.__dict__
-        if self.resumed_after:
-            args = (*args[:_FIRST_CALLBACK], *map(self._skipping_the_past, args[_FIRST_CALLBACK:]))
-            kwargs |= {key: self._skipping_the_past(kwargs[key]) for key in _CALLBACKS & {*kwargs}}
+        if self._resumption:
+            args, kwargs = self._replay.arguments(args, kwargs)
         return hooked.start(*args, **kwargs)
 
     def summary(self) -> None:
@@ -56,15 +54,17 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
         if self._played(server_round):
-            return record_of(self.guard.sent.encoded), None
+            return record_of(self.guard.sent.encoded), self._replay.recall("train", server_round)
         messages = self._read_all(replies, training=True)
         shares = self._screen_training(server_round, messages, self._averaging)
         arrays, metrics = None, None
         if shares:
             rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
             arrays, metrics = self.strategy.aggregate_train(server_round, rebuilt)
+        metrics = MetricRecord({**(metrics or {}), **self._counts()})
+        self._replay.keep("train", server_round, metrics)
         model = self._end_training(server_round, None if arrays is None else bytes_of(arrays))
-        return record_of(model), MetricRecord({**(metrics or {}), **self._counts()})
+        return record_of(model), metrics
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -77,23 +77,23 @@ class DefendedStrategy(Wrapper[Strategy], Strategy):
     def aggregate_evaluate(
         self, server_round: int, replies: Iterable[Message]
     ) -> MetricRecord | None:
+        if server_round < self.resumed_after:
+            return self._replay.recall("evaluate", server_round)
         messages = self._read_all(replies, training=False)
         shares = self._screen_evaluation(server_round, messages)
         rebuilt = [self._rebuild(messages[share.reply], share) for share in shares]
-        return self.strategy.aggregate_evaluate(server_round, rebuilt)
+        metrics = self.strategy.aggregate_evaluate(server_round, rebuilt)
+        self._replay.keep("evaluate", server_round, metrics)
+        return metrics
 
     def _note(self, instructions: Iterable[Message]) -> Sequence[Message]:
         self._instructions = list(instructions)
         self._asked = {each.metadata.dst_node_id for each in self._instructions}
         return self._instructions
 
-    def _skipping_the_past(self, callback: Any) -> Any:
-        """The checkpoint's own round is evaluated again, as the crash may have come first."""
-        if not callable(callback):
-            return callback
-        return lambda number, given: (
-            None if number < self.resumed_after else callback(number, given)
-        )
+    @property
+    def _replay(self) -> Replay:
+        return Replay(self._resumption.metrics if self._resumption else {}, self.resumed_after)
 
     @property
     def _averaging(self) -> Averaging | None:

@@ -1,5 +1,6 @@
 """Saves a defended strategy after each round, and puts it back after a restart."""
 
+import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from strategies.flower import inner_state
@@ -47,6 +49,8 @@ class Resumption:
         self._saved = read_snapshot(self._path)
         self._model: Encoded | None = None
         self.done: int = self._saved.facts["round"] if self._saved else 0
+        kept = self._saved.section("metrics") if self._saved else {}
+        self.metrics: dict[str, Any] = json.loads(kept["json"].tobytes()) if kept else {}
         for key, now in self._identity().items():
             if self._saved and (then := self._saved.facts[key]) != now:
                 raise CheckpointError(self._path, f"belongs to another {key}: {then}, not {now}")
@@ -71,6 +75,8 @@ class Resumption:
                 key: value.numpy() for key, value in self._guard.defense.state_dict().items()
             },
             "inner": inner,
+            # They grow with the rounds, and the header that holds the facts has a limit.
+            "metrics": {"json": np.frombuffer(json.dumps(self.metrics).encode(), np.uint8)},
         }
         facts = {
             "round": number,

@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from flwr.app import Context, RecordDict
+from flwr.app import Context, Message, MetricRecord, RecordDict
 from flwr.client import NumPyClient
 from flwr.clientapp import ClientApp
 from flwr.server import Server as FlowerServer
@@ -49,7 +49,7 @@ def trained(arrays, client):
     return [np.asarray(each + 0.1 * random.random(each.shape), each.dtype) for each in arrays]
 
 
-def play_messages(server, evaluate, **more):
+def training_app():
     app = ClientApp()
 
     @app.train()
@@ -57,13 +57,16 @@ def play_messages(server, evaluate, **more):
         arrays = trained(instruction.content["arrays"].to_numpy_ndarrays(), context.node_id)
         return message(Sent(dict(zip(START, arrays, strict=True))), instruction)
 
+    return app
+
+
+def play_messages(server, evaluate):
     server.inner.fraction_evaluate = 0
     result = server.strategy.start(
-        LocalGrid(app, 5),
+        LocalGrid(training_app(), 5),
         record(START),
         ROUNDS,
         evaluate_fn=lambda number, arrays: evaluate(number, arrays.to_numpy_ndarrays()),
-        **more,
     )
     return result.arrays.to_numpy_ndarrays()
 
@@ -235,16 +238,46 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run(Server, tmp_path, cap
     assert Server({"w": vector(0)}, checkpoint=path).strategy.resumed_after == 3
 
 
+def play_to_the_result(path, crash_after=None, **more):
+    app = training_app()
+
+    @app.evaluate()
+    def evaluate(instruction, context):
+        metrics = {"num-examples": 1, "round": instruction.content["config"]["server-round"]}
+        return Message(RecordDict({"metrics": MetricRecord(metrics)}), reply_to=instruction)
+
+    def on_the_server(number, arrays):
+        if number == crash_after:
+            raise Crash
+        return {"twice": 2 * number} if number else {"no metric": object()}
+
+    strategy = defend(FedAvg(), checkpoint=path, seed=0)
+    return strategy.start(
+        LocalGrid(app, 4), record(START), ROUNDS, 60, None, None, on_the_server, **more
+    )
+
+
+def test_a_resumed_result_has_the_metrics_of_every_round(tmp_path):
+    unbroken = play_to_the_result(tmp_path / "unbroken")
+    for crash_after in (2, 4):
+        with pytest.raises(Crash):
+            play_to_the_result(tmp_path / "broken", crash_after)
+    resumed = play_to_the_result(tmp_path / "broken")
+    assert resumed.train_metrics_clientapp == unbroken.train_metrics_clientapp
+    for number in (1, 2, 3, 4, 5):
+        assert resumed.train_metrics_clientapp[number]["fedsieve-absent"] == 0
+        assert resumed.evaluate_metrics_clientapp[number]["round"] == number
+        assert resumed.evaluate_metrics_serverapp[number]["twice"] == 2 * number
+
+
 @pytest.mark.skipif("should_stop" not in signature(FedAvg.start).parameters, reason="older Flower")
 def test_a_run_that_stopped_early_stops_there_again_when_it_is_resumed(tmp_path):
-    asked, models = [], []
+    seen = []
 
     def should_stop(number, result):
-        asked.append(number)
-        return number == 3
+        seen.append(result.evaluate_metrics_serverapp[number]["twice"])
+        return len(result.train_metrics_clientapp) == 3
 
-    for _ in range(2):
-        server = MessageServer(START, "sieve", checkpoint=tmp_path / "state")
-        models.append(play_messages(server, lambda *_: None, should_stop=should_stop))
-    assert asked == [1, 2, 3, 3]
-    np.testing.assert_equal(*models)
+    results = [play_to_the_result(tmp_path / "state", should_stop=should_stop) for _ in range(2)]
+    assert seen == [2, 4, 6, 2, 4, 6]
+    np.testing.assert_equal(*(each.arrays.to_numpy_ndarrays() for each in results))

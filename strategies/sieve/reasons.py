@@ -32,7 +32,7 @@ def excuse(deviations: Tensor) -> str:
     if shares.norm() < _WORTH_TELLING:
         return ""
     signs = _signs(shares[None], deviations[None], on_record=False)
-    return f"; as it raises a class that the others lack, it is excused that {signs}"
+    return f"; as it may hold a rare class, it is excused in this round that {signs}"
 
 
 def slowing(factor: float, *, calm: bool) -> str:

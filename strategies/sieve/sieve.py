@@ -94,8 +94,8 @@ class Sieve(Filter):
             return reasons.rejected(suspicion[row], shares[row], seen[row])
 
         def in_full(row: int) -> str:
-            slowing = reasons.slowing(slowed, calm=calm) if accepted[row] else ""
-            return reason(row) + reasons.excuse(evidence.excused[row]) + slowing
+            notes = reasons.excuse(evidence.excused[row]) + reasons.slowing(slowed, calm=calm)
+            return reason(row) + (notes if accepted[row] else "")
 
         verdicts = round.verdicts(accepted, suspicion, in_full)
         decision = self.aggregate(round, verdicts, scales=slowed * scales)

@@ -236,7 +236,7 @@ def test_an_excuse_is_told_from_a_fifth_of_the_limit_on():
     likeness = torch.eye(8).double()[COLUMN["likeness"]]
     assert reasons.excuse(1.1 * likeness) == ""
     assert reasons.excuse(1.3 * likeness) == (
-        "; as it raises a class that the others lack, it is excused that its update resembles "
+        "; as it may hold a rare class, it is excused in this round that its update resembles "
         "another client's of the same round (1.3 deviations)"
     )
 

@@ -81,8 +81,8 @@ def test_a_pair_is_excused_only_what_a_shared_class_explains(monkeypatch, shared
     for _ in range(3):
         decision = sieve.decide(cohort.round(attack=alike, attackers=(0, 1)))
     assert len(accepted(decision)) == kept
-    told = ["excused that its update resembles" in each.reason for each in decision.verdicts]
-    assert told == pair.tolist()
+    told = ["as it may hold a rare class" in each.reason for each in decision.verdicts]
+    assert told == (pair & (kept == 10)).tolist()  # an excuse would only blur a rejection
 
 
 def test_a_reformed_client_gets_back_in_and_trust_buys_no_blow():

@@ -6,6 +6,7 @@ from flwr.app import Message
 from flwr.serverapp import Grid
 
 from run_config import AttackError, RunError
+from server_app.exchange import exchange
 from server_app.grids import BlockingGrid
 from server_app.roster import Roster
 
@@ -42,14 +43,13 @@ class Cohort(BlockingGrid):
         ]
         if not pairs:
             return []
-        answers = self._grid.send_and_receive([sent for _, sent in pairs], timeout=timeout)
-        by_question = {answer.metadata.reply_to_message_id: answer for answer in answers}
+        answers = exchange(self._grid, [sent for _, sent in pairs], timeout)
         replies = [
             Message(answer.error, reply_to=asked)
             if answer.has_error()
             else Message(answer.content, reply_to=asked)
             for asked, sent in pairs
-            if (answer := by_question.get(sent.metadata.message_id)) is not None
+            if (answer := answers.get(sent.metadata.message_id)) is not None
         ]
         self._stop_if_an_attack_fails(replies)
         self._stop_if_all_fail({asked.metadata.dst_node_id for asked, _ in pairs}, replies)

@@ -100,5 +100,5 @@ PROFILES = {
     "small": Profile(_SMALL, (3, 4, 5), CONTESTS, skewed=True),
     "safefl": Profile(_SAFEFL, (7, 8, 9), ("pgd-backdoor",)),
     "gan": Profile({"profile": "gan"}, (12, 13, 14), ("pgd-backdoor",)),
-    "silo": Profile({"profile": "silo"}, (7,), ("pgd-backdoor",), has_buffers=True),
+    "silo": Profile({"profile": "silo"}, (7, 8), ("pgd-backdoor",), has_buffers=True),
 }
